@@ -1,0 +1,1 @@
+"""What happens to one chunk, and how two results combine."""

@@ -1,0 +1,1 @@
+"""Word2vec training and the vectors that come of it."""

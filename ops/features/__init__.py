@@ -1,0 +1,1 @@
+"""Alphabets and statistics that all workers share."""

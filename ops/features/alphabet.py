@@ -1,0 +1,80 @@
+"""A numbering of values."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..arrow import pc
+
+# Arrow hashes the whole alphabet on each call. For few enough values, Python's ready dictionary is quicker.
+_PYTHON_IS_SLOWER_BY = 8
+
+
+class Alphabet:
+    """Distinct strings, or distinct integers, with the ids 0, 1, 2 and so on. It never changes.
+
+    Examples
+    --------
+    >>> alphabet = Alphabet(["the", "cat"]).extended(["cat", "sat"])
+    >>> alphabet.ids(pa.array(["sat", "dog", "the"]))
+    array([ 2, -1,  0], dtype=int32)
+    """
+
+    def __init__(self, values: Iterable[Any]) -> None:
+        self.values = as_symbols(values)
+        if self.values.null_count:
+            raise ValueError("A word or level is missing (None or NaN).")
+        if len(pc.unique(self.values)) < len(self.values):
+            repeated = next(
+                entry["values"] for entry in pc.value_counts(self.values).to_pylist() if entry["counts"] > 1
+            )
+            raise ValueError(f"{repeated!r} occurs more than once.")
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"values": self.values}
+
+    @functools.cached_property
+    def id_of(self) -> dict[Any, int]:
+        return {value: i for i, value in enumerate(self.values.to_pylist())}
+
+    def ids(self, values: pa.Array) -> np.ndarray:
+        """Each value's id, or -1."""
+        if len(values) * _PYTHON_IS_SLOWER_BY < len(self) or not len(values):
+            return np.array([self.id_of.get(value, -1) for value in values.to_pylist()], np.int32)
+        values = as_symbols(values)
+        if values.type != self.values.type:
+            return np.full(len(values), -1, np.int32)
+        return pc.index_in(values, self.values).fill_null(-1).to_numpy().copy()
+
+    def extended(self, values: Iterable[Any]) -> Alphabet:
+        """With the new values at the end, so that every id keeps its meaning."""
+        return Alphabet(pc.unique(pa.concat_arrays([self.values, as_symbols(values)])))
+
+
+def as_symbols(values: Any) -> pa.Array:
+    """Strings or integers, in the one Arrow type that each has here. Missing values stay missing."""
+    try:
+        array = values if isinstance(values, pa.Array) else pa.array(values, from_pandas=True)
+        if isinstance(array, pa.ChunkedArray):
+            array = array.combine_chunks()
+        if pa.types.is_dictionary(array.type):
+            array = array.dictionary_decode()
+        if is_text(array.type) or array.null_count == len(array):
+            return array.cast(pa.large_string())
+        if pa.types.is_integer(array.type) or pa.types.is_floating(array.type):  # pandas' integers with gaps
+            return array.cast(pa.int64())
+    except (pa.ArrowException, OverflowError) as error:
+        raise TypeError(f"Words must be all strings or all integers: {error}") from error
+    raise TypeError(f"Words must be strings or integers, not {array.type}.")
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())

@@ -1,0 +1,1 @@
+"""The files that chunkwise reads and writes."""

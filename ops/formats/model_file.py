@@ -1,0 +1,91 @@
+"""The model file: an uncompressed ZIP archive of a JSON manifest and NumPy arrays.
+
+Every member has a checksum, and nothing in the file can run code.
+"""
+
+import json
+import math
+import os
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .files import writing
+
+FORMAT, VERSION = "chunkwise", 1
+_MANIFEST = "manifest.json"
+
+
+class Stored(NamedTuple):
+    kind: str
+    fields: Mapping[str, Any]  # Anything that JSON can hold.
+    arrays: Mapping[str, np.ndarray]
+
+
+def write_model(path: str | os.PathLike[str], stored: Stored) -> None:
+    manifest = {"format": FORMAT, "version": VERSION, "kind": stored.kind, "fields": stored.fields}
+    with writing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(_MANIFEST, json.dumps({**manifest, "arrays": list(stored.arrays)}, default=_plain))
+        for name, array in stored.arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
+
+
+def read_model(path: str | os.PathLike[str]) -> Stored:
+    """The arrays are read-only."""
+    with Path(path).expanduser().open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                _check_sizes(archive, os.fstat(file.fileno()).st_size)
+                manifest = json.loads(archive.read(_MANIFEST))
+                if manifest["format"] != FORMAT:
+                    raise ValueError(f"its format is {manifest['format']!r}")
+                if manifest["version"] <= VERSION:
+                    arrays = {name: _read_array(archive, f"{name}.npy") for name in manifest["arrays"]}
+                    return Stored(manifest["kind"], manifest["fields"], arrays)
+        except MemoryError:
+            raise
+        except Exception as error:  # A damaged archive can raise almost anything.
+            raise damaged(path, error) from error
+    raise ValueError(
+        f"{path} has format version {manifest['version']}, and this chunkwise reads up to version {VERSION}. "
+        "Upgrade chunkwise to open it."
+    )
+
+
+def is_model_file(path: Path) -> bool:
+    """Whether a file starts as a model file does, damaged or not."""
+    with path.open("rb") as file:
+        return _MANIFEST.encode() + b'{"format": "%s"' % FORMAT.encode() in file.read(128)
+
+
+def damaged(path: str | os.PathLike[str], cause: Exception) -> ValueError:
+    return ValueError(f"{path} is damaged, cut short, or not a chunkwise model file ({cause}).")
+
+
+def _check_sizes(archive: zipfile.ZipFile, file_size: int) -> None:
+    """Reading must never take more memory than the file has bytes."""
+    members = archive.infolist()
+    if any(member.compress_type for member in members) or sum(member.file_size for member in members) > file_size:
+        raise ValueError("its members are compressed, or larger than the file")
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    with archive.open(name) as member:
+        np.lib.format.read_magic(member)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+        if math.prod(shape) * dtype.itemsize != archive.getinfo(name).file_size - member.tell():
+            raise ValueError(f"{name} does not have the size that it claims")
+        member.seek(0)
+        array = np.lib.format.read_array(member, allow_pickle=False)
+    array.flags.writeable = False
+    return array
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    raise TypeError(f"{value!r} cannot be stored in a model file.")

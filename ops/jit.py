@@ -1,0 +1,46 @@
+"""The options that all compiled code is built with."""
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without numba's runtime a kernel cannot allocate, and it counts no references. Those counts are atomic, so
+# on arrays that threads share they would cost more than the arithmetic.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    # numba notices edits to a kernel's own file only, and names the cache file after the function.
+    function.__qualname__ += f"_{_source_digest()}"
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # No writable folder: compile once per process.
+        compiled.enable_caching()
+    return compiled
+
+
+def step(function: Function) -> Function:
+    """Mark a function as a part of kernels, to be inlined there."""
+    return cast(Any, register_jitable(forceinline=True, no_cpython_wrapper=True, **_OPTIONS))(function)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """An aligned, read-only view. Arrays from Arrow or another worker are so already; one type, one compilation."""
+    view = np.require(array, requirements=["C", "A"]).view()
+    view.flags.writeable = False
+    return view
+
+
+@functools.cache
+def _source_digest() -> str:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]

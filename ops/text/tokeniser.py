@@ -1,0 +1,79 @@
+"""What counts as a word."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from ..arrow import pc
+from .splitting import split_at_spaces
+from .tokens import Tokens
+
+_MARKS = r"\pM\x{200C}\x{200D}׳"  # They belong to the letter before: accents, Persian and Indic joiners, geresh.
+_JOINERS = "'_·״.,"  # They belong to a word only inside it.
+_OUTER_PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~‘’“”„«»…–—¡¿،؛؟।"
+
+# Applied in order, these leave words separated by spaces. They follow Unicode's word boundaries (UAX 29) in outline.
+_RULES = [
+    # Soft hyphens, direction marks, variation selectors and Armenian intonation marks are not spelling.
+    (r"[\x{AD}\x{55B}\x{55C}\x{55E}\x{61C}\x{200E}\x{200F}\x{2060}\x{FE00}-\x{FE0F}\x{FEFF}]", ""),
+    ("’", "'"),
+    ('([א-ת])"([א-ת])', r"\1״\2"),
+    (rf"[^\pL\pN{_MARKS}{_JOINERS}]+|[{_JOINERS}]{{2,}}", " "),
+    (r"([^\p{Nd}])[.,]|[.,]([^\p{Nd}])", r"\1 \2"),  # Only 3.14 and 1,000 keep theirs.
+    (rf"(?:^| )[ {_MARKS}{_JOINERS}]+|[{_JOINERS}](?: [ {_MARKS}{_JOINERS}]*|$)", " "),
+]
+
+
+@dataclass(frozen=True)
+class Tokeniser:
+    """Cuts texts into words, after composing accents (NFC).
+
+    Examples
+    --------
+    >>> Tokeniser().tokenise(pa.array(["“Don’t” pay 3.50—it's well-known."])).words.to_pylist()
+    ["don't", 'pay', '3.50', "it's", 'well', 'known']
+    """
+
+    lowercase: bool = True
+    pattern: str | None = None  # As for ``re.findall``; None for the rules above.
+
+    def tokenise(self, texts: pa.Array) -> Tokens:
+        """One row for each text. A missing text has no tokens."""
+        texts = texts.cast(pa.large_string()).fill_null("")
+        if self.pattern is not None:
+            find = re.compile(self.pattern).findall
+            rows = [[word for word in find(text) if word] for text in self.normalise(texts).to_pylist()]
+            return Tokens.from_lists(pa.array(rows, pa.large_list(pa.large_string())))
+        # No word spans a space, so the costly rules need only see each distinct piece once.
+        pieces = split_at_spaces(texts)
+        return pieces.substitute(split_at_spaces(self.normalise(_separate_words(pieces.words))))
+
+    def normalise(self, texts: pa.Array) -> pa.Array:
+        """The spelling that words have in the vocabulary."""
+        foreign = pc.invert(pc.string_is_ascii(texts))
+        texts = _rewrite(texts, foreign, lambda some: pc.utf8_normalize(some, "NFC"))
+        if not self.lowercase:
+            return texts
+        # Arrow changes case letter by letter, which misses the Greek final sigma.
+        final_sigma = r"([\pL\pM])Σ([^\pL\pM]|$)", r"\1ς\2"
+        greek = pc.match_substring(texts, "Σ")
+        return pc.utf8_lower(_rewrite(texts, greek, lambda some: pc.replace_substring_regex(some, *final_sigma)))
+
+
+def _separate_words(pieces: pa.Array) -> pa.Array:
+    pieces = pc.utf8_trim(pieces, _OUTER_PUNCTUATION)
+    plain = pc.or_(pc.utf8_is_alnum(pieces), pc.equal(pc.binary_length(pieces), 0))
+    return _rewrite(pieces, pc.invert(plain), _apply_rules)
+
+
+def _apply_rules(texts: pa.Array) -> pa.Array:
+    for pattern, replacement in _RULES:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts
+
+
+def _rewrite(texts: pa.Array, mask: pa.Array, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """Change only the texts that need it."""
+    return pc.replace_with_mask(texts, mask, change(texts.filter(mask))) if mask.true_count else texts

@@ -1,0 +1,79 @@
+import json
+import resource
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import topics
+from hypothesis import given
+from hypothesis import strategies as st
+
+import chunkwise as cw
+from chunkwise.ops.formats.model_file import read_model, write_model
+
+
+@pytest.fixture(scope="module")
+def saved(fitted, tmp_path_factory):
+    fitted.save(path := tmp_path_factory.mktemp("model") / "model.cw")
+    return path
+
+
+def assert_same(loaded, model):
+    assert loaded.get_params() == model.get_params()
+    pd.testing.assert_frame_equal(loaded.history_, model.history_)
+    pd.testing.assert_series_equal(loaded.counts_, model.counts_)
+    np.testing.assert_equal(loaded._learned.to_arrays(), model._learned.to_arrays())
+
+
+def test_a_model_comes_back_whole(fitted, saved):
+    loaded = cw.load(saved)
+    assert_same(loaded, fitted)
+    assert set(loaded._learned.to_arrays()) == {"input_vectors", "output_vectors", "counts", "tree"}
+    np.testing.assert_array_equal(loaded.transform(topics.texts(5)), fitted.transform(topics.texts(5)))
+
+
+@pytest.mark.parametrize("words", [[2**60, -7], ["new york", "", "\n\0é"]])
+def test_any_words_are_stored(tmp_path, words):
+    model = cw.Word2Vec(np.int64(3), sample=0).fit([words] * 5)
+    model.save(tmp_path / "m")
+    assert_same(cw.load(tmp_path / "m"), model)
+
+
+@given(st.floats(0, 1, exclude_max=True), st.integers(0, 255))
+def test_a_cut_or_changed_file_is_refused_or_unharmed(fitted, saved, place, flip):
+    data = bytearray(saved.read_bytes())
+    i = int(place * len(data))
+    data[i] ^= flip
+    (path := saved.with_name("bad.cw")).write_bytes(data if flip else data[:i])
+    try:
+        assert_same(cw.load(path), fitted)
+    except ValueError as error:
+        assert "bad.cw is damaged" in str(error)  # noqa: PT017
+
+
+@pytest.mark.parametrize("name", ["tree", "counts", "input_vectors", "output_vectors"])
+def test_arrays_that_do_not_belong_together_are_refused(saved, tmp_path, name):
+    stored = read_model(saved)
+    write_model(tmp_path / "m", stored._replace(arrays={**stored.arrays, name: stored.arrays[name][:-1]}))
+    with pytest.raises(ValueError, match="damaged"):
+        cw.load(tmp_path / "m")
+
+
+def test_a_newer_format_asks_for_an_upgrade(tmp_path):
+    with zipfile.ZipFile(tmp_path / "m", "w") as archive:
+        archive.writestr("manifest.json", json.dumps({"format": "chunkwise", "version": 99}))
+    with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
+        cw.load(tmp_path / "m")
+
+
+def test_a_save_that_runs_out_of_space_leaves_the_old_file(fitted, tmp_path):
+    (path := tmp_path / "model.cw").write_bytes(b"old")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (5000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            fitted.save(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [(file.name, file.read_bytes()) for file in tmp_path.iterdir()] == [("model.cw", b"old")]

@@ -1,0 +1,1 @@
+"""Where chunks are and how results travel."""

@@ -1,0 +1,76 @@
+"""Pinned chunks: the one place that passes over the data are issued from."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+from dask.sizeof import sizeof
+
+from .reduce import merge, tree_reduce
+from .schedulers import Scheduler
+from .tasks import Part, task
+
+CHUNK_BYTES = 2**24
+MIN_CHUNK_BYTES = 2**18  # Below this, a chunk costs more to schedule than to process.
+
+
+class Chunks:
+    """A fixed sequence of chunks. A chunk's id is its place in the sequence.
+
+    Dask's optimiser renumbers and fuses a dataframe's partitions, differently for each expression built on it.
+    So the frame is lowered to its partitions once, and every pass maps over those.
+    """
+
+    def __init__(self, parts: list[Part], scheduler: Scheduler) -> None:
+        self.parts, self.scheduler = parts, scheduler
+
+    @classmethod
+    def pin(cls, frame: Any, scheduler: Scheduler) -> Chunks:
+        """Pin a Dask or pandas series or frame, cut so that every core has work. Nothing is read yet."""
+        cores = sum(worker.threads for worker in scheduler.workers())
+        if isinstance(frame, pd.Series | pd.DataFrame):
+            n = count_chunks(sizeof(frame), cores)
+            return cls(scheduler.put(_slice(frame, i, n) for i in range(n)), scheduler)
+        partitions = frame.to_delayed()
+        if (n := math.ceil(cores / len(partitions))) > 1:
+            partitions = [task(_slice, partition, i, n) for partition in partitions for i in range(n)]
+        return cls(list(partitions), scheduler)
+
+    def map(self, function: Callable[..., Any], *arguments: Any) -> Chunks:
+        """Lazily, ``function(chunk, *arguments)`` for each chunk."""
+        return Chunks([task(function, part, *arguments) for part in self.parts], self.scheduler)
+
+    def cache(self) -> Chunks:
+        """Compute the chunks and keep them, in memory or past the budget on disk."""
+        return Chunks(self.scheduler.keep(self.parts, spill=True), self.scheduler)
+
+    def convert(self, function: Callable[[Any], Any]) -> Chunks:
+        """``map(function).cache()`` for cached chunks that are not needed afterwards."""
+        return Chunks(self.scheduler.replace(self.parts, function), self.scheduler)
+
+    def compute(self) -> list[Any]:
+        return self.scheduler.compute(self.parts)
+
+    def reduce(self, combine: Callable[[Any, Any], Any] = merge) -> Any:
+        """Fold the chunks into one value, in order."""
+        return self.scheduler.compute([tree_reduce(self.parts, combine)])[0]
+
+    @functools.cached_property
+    def offsets(self) -> list[int]:
+        """The number of rows before each chunk, and then the total."""
+        return list(itertools.accumulate(self.map(len).compute(), initial=0))
+
+
+def count_chunks(n_bytes: int, cores: int) -> int:
+    """How many chunks to cut data into: the same number for each core, and each of a moderate size."""
+    per_core = math.ceil(n_bytes / CHUNK_BYTES / cores)
+    return max(min(per_core * cores, n_bytes // MIN_CHUNK_BYTES), 1)
+
+
+def _slice(frame: Any, i: int, n: int) -> Any:
+    return frame.iloc[len(frame) * i // n : len(frame) * (i + 1) // n]

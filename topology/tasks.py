@@ -1,0 +1,37 @@
+"""Building blocks of task graphs."""
+
+import contextlib
+import functools
+import uuid
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from dask.base import annotate
+from dask.delayed import Delayed, delayed
+from dask.utils import funcname
+from distributed import Future
+
+Part: TypeAlias = Delayed | Future  # A value that is, or will be, on some worker.
+
+
+def task(function: Callable[..., Any], *arguments: Any, on: str | None = None) -> Delayed:
+    """A lazy call with a key of its own, preferably ``on`` the worker with that address.
+
+    Arguments that are not parts go in as they are. Dask would search them for collections, and rebuild them.
+    """
+    slots = [i for i, argument in enumerate(arguments) if isinstance(argument, Part)]
+    literals = [None if isinstance(argument, Part) else argument for argument in arguments]
+    name = f"{funcname(function).strip('_')}-{uuid.uuid4().hex}"
+    call = delayed(functools.partial(_call, function, literals, slots), name=name)
+    # A strict placement would hang when the worker dies.
+    with annotate(workers=[on], allow_other_workers=True) if on else contextlib.nullcontext():
+        return call(*(arguments[i] for i in slots), dask_key_name=name)
+
+
+def identity(value: Any) -> Any:
+    return value
+
+
+def _call(function: Callable[..., Any], literals: list[Any], slots: list[int], *values: Any) -> Any:
+    filled = dict(zip(slots, values, strict=True))
+    return function(*(filled.get(i, literal) for i, literal in enumerate(literals)))

@@ -1,0 +1,1 @@
+"""What users call: estimators, readers and the command line."""

@@ -1,0 +1,25 @@
+"""Opening a model file of any kind."""
+
+import os
+
+from ..ops.formats.model_file import damaged, read_model
+from .word2vec import Word2Vec
+
+_KINDS = {kind.__name__: kind for kind in [Word2Vec]}
+
+
+def load(path: str | os.PathLike[str]) -> Word2Vec:
+    """Open a model that ``save`` wrote. No code from the file is run.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, or needs a newer chunkwise.
+    """
+    stored = read_model(path)
+    if str(stored.kind) not in _KINDS:
+        raise ValueError(f"{path} holds a {stored.kind}, which is not a model that this chunkwise can open.")
+    try:
+        return _KINDS[stored.kind]._from_stored(stored)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise damaged(path, error) from error
