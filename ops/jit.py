@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import numpy as np
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -31,13 +30,6 @@ def kernel(function: Function) -> Function:
 def step(function: Function) -> Function:
     """Mark a function as a part of kernels, to be inlined there."""
     return cast(Any, register_jitable(forceinline=True, no_cpython_wrapper=True, **_OPTIONS))(function)
-
-
-def read_only(array: np.ndarray) -> np.ndarray:
-    """An aligned, read-only view. Arrays from Arrow or another worker are so already; one type, one compilation."""
-    view = np.require(array, requirements=["C", "A"]).view()
-    view.flags.writeable = False
-    return view
 
 
 @functools.cache

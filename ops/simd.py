@@ -10,34 +10,21 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, codegen, config, types
+from numba.core.typing.templates import signature
 from numba.extending import intrinsic
+
+from .memory import LINE
 
 _CPU_FEATURES: str = getattr(config, "CPU_FEATURES") or codegen.get_host_cpu_features()  # noqa: B009
 LANES = 16 if "+avx512f" in _CPU_FEATURES else 8
-LINE = 16  # Floats in a cache line.
 
 _FLOAT, _INT, _LANE = ir.FloatType(), ir.IntType(64), ir.IntType(32)
 _VECTOR = ir.VectorType(_FLOAT, LANES)
-
-
-def padded(width: int) -> int:
-    """The next whole number of cache lines, in floats."""
-    return -(-width // LINE) * LINE
-
-
-def aligned_zeros(*shape: int) -> np.ndarray:
-    """A float32 array that starts on a cache line."""
-    size = math.prod(shape)
-    memory = np.zeros(size + LINE, np.float32)
-    start = -memory.ctypes.data // 4 % LINE
-    return memory[start : start + size].reshape(shape)
 
 
 class Value:
@@ -218,7 +205,7 @@ def staged(function: Callable[..., None]) -> Callable[..., None]:
     Numbers arrive as `Value`, arrays as `Memory`, and named tuples as named tuples of those.
     """
 
-    def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+    def generate(context: Any, builder: Any, called: Any, packed: Any) -> Any:
         emit = Emitter(builder)
 
         def wrap(kind: Any, llvm: Any) -> Any:
@@ -230,11 +217,11 @@ def staged(function: Callable[..., None]) -> Callable[..., None]:
                 return Memory(emit, array.data, array.nitems)
             return Value(emit, llvm)
 
-        function(emit, *wrap(signature.args[0], packed[0]))
+        function(emit, *wrap(called.args[0], packed[0]))
         return context.get_dummy_value()
 
     def declare(_context: Any, *arguments: Any) -> Any:
-        return types.void(types.StarArgTuple.from_types(arguments)), generate
+        return signature(types.void, types.StarArgTuple.from_types(arguments)), generate
 
     declare.__name__, declare.__doc__ = function.__name__, inspect.getdoc(function)
-    return intrinsic(declare)  # pyright: ignore
+    return intrinsic(declare)

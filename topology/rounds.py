@@ -15,7 +15,7 @@ import numpy as np
 
 from .chunks import Chunks
 from .replica import Control, Round, Tally, Trainer, train_share
-from .schedulers import Flag, Scheduler
+from .schedulers import Flag, Scheduler, retrying
 from .shares import Layout, Share, deal
 from .tasks import task
 
@@ -34,10 +34,11 @@ class Epoch(NamedTuple):
 
 
 def run_rounds(
-    scheduler: Scheduler, trainer: Trainer, chunks: Chunks, plan: Plan, progress: Callable[[float], None]
+    scheduler: Scheduler, trainer: Trainer, encode: Callable[[], Chunks], plan: Plan, progress: Callable[[float], None]
 ) -> tuple[np.ndarray, list[Epoch]]:
     """Train a model. Return its weights and the epochs that were begun; ``progress`` is told the part done."""
     worker = max(scheduler.workers(), key=operator.attrgetter("threads"))
+    chunks = retrying(encode)
     layout = Layout.choose(chunks.offsets[-1], trainer.max_block_rows, trainer.margin)
     prepared, weights, *shares = scheduler.keep(
         [

@@ -7,7 +7,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import dask.base
 import dask.config
@@ -17,7 +17,7 @@ from distributed.system import MEMORY_LIMIT
 
 from .actors import POLL_SECONDS, ActorHandle, LocalActor, RemoteActor, WorkerLost, forget
 from .spill import Budget
-from .tasks import Part, identity, task
+from .tasks import Held, Part, identity, task
 
 Result = TypeVar("Result")
 PATIENCE = 60  # Seconds to wait for a cluster's first worker.
@@ -76,22 +76,24 @@ class Threads:
         return [Worker(None, dask.config.get("num_workers", None) or CPU_COUNT, MEMORY_LIMIT)]
 
     def compute(self, parts: Sequence[Part], watch: Sequence[Worker] = ()) -> list[Any]:
-        return list(dask.base.compute(*parts, scheduler="threads", optimize_graph=False))
+        lazy = [part for part in parts if not isinstance(part, Held)]
+        results = iter(dask.base.compute(*lazy, scheduler="threads", optimize_graph=False))
+        return [part.value if isinstance(part, Held) else next(results) for part in parts]
 
     def keep(self, parts: Sequence[Part], spill: bool = False, watch: Sequence[Worker] = ()) -> list[Part]:
         """Compute parts, and return parts that stand for the results."""
-        admit = Budget().admit if spill else identity
-        return [task(identity, value) for value in self.compute([task(admit, part) for part in parts])]
+        if spill:
+            admit = Budget().admit
+            parts = [task(admit, part) for part in parts]
+        return self.put(self.compute(parts))
 
     def put(self, values: Iterable[Any], spill: bool = False) -> list[Part]:
-        admit = Budget().admit if spill else identity
-        return [task(identity, admit(value)) for value in values]
+        return [Held(value) for value in (map(Budget().admit, values) if spill else values)]
 
     def replace(self, parts: list[Part], convert: Callable[[Any], Any]) -> list[Part]:
-        """Convert kept parts, emptying the list as it goes so that both versions are never held in full."""
-        values, admit = dict(enumerate(self.compute(parts))), Budget().admit
-        parts.clear()
-        return self.keep([task(lambda i: admit(convert(values.pop(i))), i) for i in range(len(values))])
+        """Convert kept parts, freeing each in turn so that both versions are never held in full."""
+        admit = Budget().admit
+        return self.keep([task(lambda take: admit(convert(take())), cast(Held, part).take) for part in parts])
 
     def actor(self, kind: type, *arguments: Any) -> ActorHandle:
         return LocalActor(kind(*arguments))

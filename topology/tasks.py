@@ -11,7 +11,19 @@ from dask.delayed import Delayed, delayed
 from dask.utils import funcname
 from distributed import Future
 
-Part: TypeAlias = Delayed | Future  # A value that is, or will be, on some worker.
+
+class Held:
+    """A finished result in this process: what a future is on a cluster."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def take(self) -> Any:
+        """Give the value up, so that graphs which still refer to this part do not keep it alive."""
+        return vars(self).pop("value")
+
+
+Part: TypeAlias = Delayed | Future | Held  # A value that is, or will be, on some worker.
 
 
 def task(function: Callable[..., Any], *arguments: Any, on: str | None = None) -> Delayed:
@@ -19,10 +31,10 @@ def task(function: Callable[..., Any], *arguments: Any, on: str | None = None) -
 
     Arguments that are not parts go in as they are. Dask would search them for collections, and rebuild them.
     """
-    slots = [i for i, argument in enumerate(arguments) if isinstance(argument, Part)]
-    literals = [None if isinstance(argument, Part) else argument for argument in arguments]
+    slots = [i for i, argument in enumerate(arguments) if isinstance(argument, Delayed | Future)]
+    literals = [None if isinstance(argument, Delayed | Future) else argument for argument in arguments]
     name = f"{funcname(function).strip('_')}-{uuid.uuid4().hex}"
-    call = delayed(functools.partial(_call, function, literals, slots), name=name)
+    call = delayed(functools.partial(_call, function, literals, slots), name=name, pure=False)
     # A strict placement would hang when the worker dies.
     with annotate(workers=[on], allow_other_workers=True) if on else contextlib.nullcontext():
         return call(*(arguments[i] for i in slots), dask_key_name=name)
@@ -33,5 +45,7 @@ def identity(value: Any) -> Any:
 
 
 def _call(function: Callable[..., Any], literals: list[Any], slots: list[int], *values: Any) -> Any:
-    filled = dict(zip(slots, values, strict=True))
-    return function(*(filled.get(i, literal) for i, literal in enumerate(literals)))
+    arguments = [literal.value if isinstance(literal, Held) else literal for literal in literals]
+    for slot, value in zip(slots, values, strict=True):
+        arguments[slot] = value
+    return function(*arguments)

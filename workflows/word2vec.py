@@ -28,7 +28,7 @@ from ..ops.formats.model_file import Stored, write_model
 from ..ops.text.column import snapshots
 from ..ops.text.tokeniser import Tokeniser
 from ..topology.rounds import Epoch, Plan, run_rounds
-from ..topology.schedulers import Scheduler, open_scheduler, retrying
+from ..topology.schedulers import Scheduler, open_scheduler
 from . import parameters as allowed
 from .progress import progress_bar
 from .text_input import as_column, map_rows, pin_column
@@ -159,8 +159,9 @@ class Word2Vec(TransformerMixin, BaseEstimator):
             _check_memory(trainer, scheduler)
             vocabulary, store = Alphabet(kept.values), Publisher(scheduler)
             store.publish(vocabulary=vocabulary)
-            stream = retrying(lambda: corpus.encode(store.entry("vocabulary")))
-            weights, epochs = run_rounds(scheduler, trainer, stream, self._plan(), progress)
+            weights, epochs = run_rounds(
+                scheduler, trainer, lambda: corpus.encode(store.entry("vocabulary")), self._plan(), progress
+            )
         history = _tabulate(epochs)
         self._learned = Learned.from_weights(vocabulary, weights, self.vector_size, trainer.counts, trainer.tree)
         self._token_a_row, self.history_ = corpus.token_a_row, history

@@ -12,7 +12,8 @@ Rows are given by address, so they may lie in the shared model or in a thread's 
 import math
 from typing import Any, NamedTuple
 
-from ..simd import LANES, LINE, Emitter, Memory, Value, staged
+from ..memory import LINE
+from ..simd import LANES, Emitter, Memory, Value, staged
 
 # Two rows of accumulators and their operands must fit the registers: 32 with AVX-512, 16 with AVX2.
 MAX_OUTPUTS = 8 if LANES == 16 else 6

@@ -12,6 +12,7 @@ from ...topology.chunks import Chunks
 from ..features.counts import Counts
 from ..features.store import Entry
 from ..jit import kernel
+from ..memory import empty_ids
 from ..text.column import Shape, read_rows, read_token_rows
 from ..text.tokeniser import Tokeniser
 from ..text.tokens import Tokens
@@ -71,10 +72,9 @@ def _count_words(sentences: _Sentences) -> _Census:
 
 def _encode(sentences: _Sentences, vocabulary: Entry, token_a_row: bool) -> np.ndarray:
     tokens = sentences.tokens
-    stream = np.empty(len(tokens.codes) + len(tokens), np.int32)
+    stream = empty_ids(len(tokens.codes) + len(tokens))
     size = _write_stream(*tokens.arrays(), vocabulary.get().ids(tokens.words), token_a_row, stream)
-    stream.resize(size, refcheck=False)
-    return stream
+    return stream[:size]
 
 
 @kernel

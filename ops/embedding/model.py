@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import step
-from ..simd import LANES, LINE, aligned_zeros
+from ..memory import LINE, aligned_zeros
+from ..simd import LANES
 from .block import MAX_INPUTS, PITCH
 
 INPUT, OUTPUT = 0, 1

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..jit import kernel, read_only
+from ..jit import kernel
+from ..memory import read_only
 from ..text.column import as_arrow, is_list, read_rows
 from ..text.tokeniser import Tokeniser
 from .vectors import WordVectors

@@ -12,8 +12,7 @@ import numpy as np
 
 from ...topology.replica import Tally, Visit
 from ...topology.shares import Span
-from ..jit import read_only
-from ..simd import aligned_zeros, padded
+from ..memory import aligned_zeros, padded, read_only
 from .huffman import huffman_paths
 from .kernel import Schedule, train_span
 from .model import INPUT, OUTPUT, REUSE, Tables, allocate_scratch, thread_view

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..jit import kernel, read_only, step
+from ..jit import kernel, step
+from ..memory import empty_ids, read_only
 from .tokens import Tokens
 
 _SPACE = 32  # This byte and all below it separate.
@@ -29,7 +30,7 @@ def split_at_spaces(texts: pa.Array) -> Tokens:
     bounds = np.frombuffer(offset_buffer, np.int64, len(texts) + 1, 8 * texts.offset)
     data = np.frombuffer(data_buffer, np.uint8)
     n_bytes = int(bounds[-1] - bounds[0])
-    codes = np.empty((n_bytes + len(texts)) // 2 + 1, np.int32)  # Only the part that is written takes memory.
+    codes = empty_ids((n_bytes + len(texts)) // 2 + 1)  # Only the part that is written takes memory.
     offsets = np.zeros(len(texts) + 1, np.int64)
     n_slots = min(2 ** (n_bytes + 4).bit_length(), _MAX_FIRST_SLOTS)
     while True:

@@ -10,7 +10,8 @@ import pyarrow as pa
 from ..arrow import pc
 from ..features.alphabet import as_symbols
 from ..features.counts import Counts
-from ..jit import kernel, read_only
+from ..jit import kernel
+from ..memory import empty_ids, read_only
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Tokens:
     def substitute(self, replacements: Tokens) -> Tokens:
         """Replace word i, wherever it occurs, by the tokens in row i of ``replacements``."""
         size = int(self.count().counts @ np.diff(replacements.offsets))
-        result = Tokens(replacements.words, np.empty(size, np.int32), np.zeros_like(self.offsets))
+        result = Tokens(replacements.words, empty_ids(size), np.zeros_like(self.offsets))
         _substitute(self.arrays(), replacements.arrays(), result.codes, result.offsets)
         return result
 

@@ -13,7 +13,7 @@ from chunkwise.ops.embedding.block import MAX_INPUTS, MAX_OUTPUTS
 from chunkwise.ops.embedding.huffman import huffman_tree
 from chunkwise.ops.embedding.model import LAG, REUSE
 from chunkwise.ops.embedding.trainer import Word2VecTrainer
-from chunkwise.ops.simd import aligned_zeros
+from chunkwise.ops.memory import aligned_zeros
 from chunkwise.topology.replica import Visit
 from chunkwise.topology.shares import Span
 

@@ -1,0 +1,92 @@
+"""What the benchmarks share: timed fits in fresh processes, quality scores, and tables."""
+
+import contextlib
+import gzip
+import itertools
+import multiprocessing
+import os
+import platform
+import resource
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+from unittest import mock
+
+import chunkwise as cw
+
+VARIANTS = {
+    "skip-gram, negative": {"architecture": "skipgram", "objective": "negative"},
+    "skip-gram, hierarchical": {"architecture": "skipgram", "objective": "hierarchical"},
+    "CBOW, negative": {"architecture": "cbow", "objective": "negative"},
+    "CBOW, hierarchical": {"architecture": "cbow", "objective": "hierarchical"},
+}
+
+
+class Run(NamedTuple):
+    seconds: float
+    peak_bytes: int
+    analogy: float
+    wordsim: float
+
+
+def fit_chunkwise(data: Path, corpus: Path, **parameters: Any) -> Run:
+    cw.Word2Vec(sample=0, objective=parameters.get("objective", "negative")).fit(["load the kernels"] * 5)
+    began = time.perf_counter()
+    vectors = cw.Word2Vec(**parameters).fit(cw.read_text(corpus)).vectors_
+    return score(data, vectors, time.perf_counter() - began)
+
+
+def fit_gensim(
+    data: Path, corpus: Path, architecture: str = "skipgram", objective: str = "negative", **parameters: Any
+) -> Run:
+    from gensim.models import Word2Vec
+
+    parameters |= {"hs": 1, "negative": 0} if objective == "hierarchical" else {}
+    began = time.perf_counter()
+    model = Word2Vec(corpus_file=str(corpus), sg=architecture == "skipgram", workers=os.cpu_count(), **parameters)
+    seconds = time.perf_counter() - began
+    return score(data, cw.WordVectors(model.wv.index_to_key, model.wv.vectors), seconds)
+
+
+def score(data: Path, vectors: cw.WordVectors, seconds: float) -> Run:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if platform.system() == "Darwin" else 1024)
+    analogy = vectors.evaluate_analogies(data / "questions-words.txt").loc["total", "accuracy"]
+    return Run(seconds, peak, analogy, vectors.evaluate_word_pairs(data / "wordsim353.tsv")["spearman"])
+
+
+def isolated(function: Callable[..., Any], *args: Any, environment: dict[str, str] | None = None, **kwargs: Any) -> Any:
+    """Call a function in a new process."""
+    with (
+        mock.patch.dict(os.environ, {"DASK_CHUNKWISE__PROGRESS": "False", **(environment or {})}),
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
+    ):
+        return pool.submit(function, *args, **kwargs).result()
+
+
+@contextlib.contextmanager
+def unpacked_corpus(data: Path) -> Iterator[Path]:
+    """The corpus as plain text, in a scratch folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        corpus = Path(folder, "corpus.txt")
+        with gzip.open(data / "corpus.txt.gz") as packed, corpus.open("wb") as plain:
+            shutil.copyfileobj(packed, plain)
+        yield corpus
+
+
+def print_setup() -> None:
+    from llvmlite.binding import get_host_cpu_name
+
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "dask", "gensim"))
+    print(f"{os.cpu_count()} cores ({get_host_cpu_name()}), Python {platform.python_version()}, {libraries}\n")
+
+
+def print_table(header: list[str], rows: Iterable[list[str]]) -> None:
+    """Markdown, printed as the rows arrive."""
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
+        print(f"| {' | '.join(row)} |", flush=True)
+    print()

@@ -1,0 +1,114 @@
+"""Word2vec on one machine, beside gensim. Prints the tables of docs/benchmarks.md."""
+
+import itertools
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+from measure import VARIANTS, Run, fit_chunkwise, fit_gensim, isolated, print_setup, print_table, unpacked_corpus
+
+import chunkwise as cw
+
+AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
+HEADER = ["", "gensim, s", "chunkwise, s", "ratio", "analogy: gensim, chunkwise", "WordSim-353: gensim, chunkwise"]
+
+
+def compare(label: str, peer: Run, ours: Run) -> list[str]:
+    times = [f"{peer.seconds:.1f}", f"{ours.seconds:.1f}", f"**{peer.seconds / ours.seconds:.1f}**"]
+    return [label, *times, f"{peer.analogy:.3f}, {ours.analogy:.3f}", f"{peer.wordsim:.3f}, {ours.wordsim:.3f}"]
+
+
+def beside_gensim(data: Path, corpus: Path, avx2: bool = False, **settings: Any) -> Iterator[list[str]]:
+    for label, variant in VARIANTS.items():
+        peer = isolated(fit_gensim, data, corpus, **variant, **settings)
+        yield compare(label, peer, isolated(fit_chunkwise, data, corpus, **variant, **settings))
+        if avx2:
+            ours = isolated(fit_chunkwise, data, corpus, environment=AVX2, **variant, **settings)
+            yield compare("the same with AVX2 only", peer, ours)
+
+
+def usual(data: Path, corpus: Path) -> None:
+    """100 dimensions"""
+    print_table(HEADER, beside_gensim(data, corpus, avx2=platform.machine() == "x86_64"))
+
+
+def narrow(data: Path, corpus: Path) -> None:
+    """50 dimensions"""
+    print_table(HEADER, beside_gensim(data, corpus, vector_size=50))
+
+
+def wide(data: Path, corpus: Path) -> None:
+    """300 dimensions"""
+    print_table(HEADER, beside_gensim(data, corpus, vector_size=300))
+
+
+def short(data: Path, corpus: Path) -> None:
+    """Rows of three words"""
+    with corpus.open() as lines, (rows := corpus.with_name("short.txt")).open("w") as file:
+        words = itertools.chain.from_iterable(map(str.split, lines))
+        file.writelines(" ".join(row) + "\n" for row in zip(words, words, words, strict=False))
+    print_table(HEADER, beside_gensim(data, rows))
+
+
+def tenfold(data: Path, corpus: Path) -> None:
+    """Ten times the corpus"""
+    (large := corpus.with_name("tenfold.txt")).write_bytes(b"")
+    with large.open("ab") as file:
+        file.writelines(itertools.repeat(corpus.read_bytes(), 10))
+    small, big = (isolated(fit_chunkwise, data, path) for path in (corpus, large))
+    rows = [
+        [label, f"{run.seconds:.1f}", f"{run.seconds / small.seconds:.1f}", f"{run.peak_bytes / 1e9:.2f}"]
+        for label, run in [("the corpus", small), ("ten copies", big)]
+    ]
+    print_table(["", "seconds", "ratio", "peak memory, GB"], rows)
+
+
+def start(data: Path, corpus: Path) -> None:
+    """Start-up"""
+    with tempfile.TemporaryDirectory() as cache:
+        cold, warm = (isolated(time_first_fits, environment={"NUMBA_CACHE_DIR": cache}) for _ in range(2))
+    rows = {
+        "first fits and `transform`, with an empty numba cache": cold,
+        "the same with the cache filled": warm,
+        "`chunkwise --help`": statistics.median(time_help() for _ in range(5)),
+    }
+    print_table(["", "seconds"], ([label, f"{seconds:.2f}"] for label, seconds in rows.items()))
+
+
+def time_first_fits() -> float:
+    models = [cw.Word2Vec(sample=0, **variant) for variant in VARIANTS.values()]
+    began = time.perf_counter()
+    for model in models:
+        model.fit_transform(["compile the kernels"] * 5)
+    return time.perf_counter() - began
+
+
+def time_help() -> float:
+    began = time.perf_counter()
+    subprocess.run([Path(sys.executable).with_name("chunkwise"), "--help"], check=True, capture_output=True)
+    return time.perf_counter() - began
+
+
+SECTIONS = {section.__name__: section for section in (usual, narrow, wide, short, tenfold, start)}
+
+
+@click.command(help=__doc__)
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("sections", nargs=-1, type=click.Choice(list(SECTIONS)))
+def main(data: Path, sections: tuple[str, ...]) -> None:
+    print_setup()
+    with unpacked_corpus(data) as corpus:
+        for name in sections or SECTIONS:
+            print(f"### {SECTIONS[name].__doc__}\n")
+            SECTIONS[name](data, corpus)
+
+
+if __name__ == "__main__":
+    main()
