@@ -62,7 +62,8 @@ def tenfold(data: Path, corpus: Path) -> None:
     (large := corpus.with_name("tenfold.txt")).write_bytes(b"")
     with large.open("ab") as file:
         file.writelines(itertools.repeat(corpus.read_bytes(), 10))
-    small, big = (isolated(fit_chunkwise, data, path) for path in (corpus, large))
+    runs = [[isolated(fit_chunkwise, data, path) for path in (corpus, large)] for _ in range(3)]
+    small, big = (statistics.median_low(each) for each in zip(*runs, strict=True))
     rows = [
         [label, f"{run.seconds:.1f}", f"{run.seconds / small.seconds:.1f}", f"{run.peak_bytes / 1e9:.2f}"]
         for label, run in [("the corpus", small), ("ten copies", big)]

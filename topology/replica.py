@@ -12,7 +12,7 @@ import numpy as np
 from .schedulers import Flag
 from .shares import Share, Span
 
-MIN_BLOCKS_PER_THREAD = 4
+MIN_BLOCKS_PER_THREAD = 4  # Of the largest size. With less to do, threads save little and disturb each other much.
 
 
 class Tally(NamedTuple):
@@ -96,7 +96,8 @@ def train_share(
             if not control.running.is_set():
                 return
 
-    n_threads = max(min(n_threads, len(order) // MIN_BLOCKS_PER_THREAD), 1)
+    n_rows = len(order) * share.layout.block_rows
+    n_threads = max(min(n_threads, n_rows // (MIN_BLOCKS_PER_THREAD * trainer.max_block_rows)), 1)
     with ThreadPoolExecutor(n_threads, thread_name_prefix="chunkwise") as pool:
         tallies = [pool.submit(trainer.train, weights, visits(), n_threads) for _ in range(n_threads)]
     return functools.reduce(Tally.merge, (tally.result() for tally in tallies))

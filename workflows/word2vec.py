@@ -55,7 +55,7 @@ _DEFAULT_RATES = {
     ("skipgram", "negative"): 0.04,
     ("skipgram", "hierarchical"): 0.025,
     ("cbow", "negative"): 0.05,
-    ("cbow", "hierarchical"): 0.03,
+    ("cbow", "hierarchical"): 0.035,
 }
 
 

@@ -92,6 +92,6 @@ def publish_hot_rows(model: Model, effort: float) -> None:
     for side in range(2):
         for row in range(model.n_hot[side]):
             work = effort * model.stiffness[side, row]
-            gain = min(1 / (model.n_threads * min(work, 1.0)), 1.0)
+            gain = min(1 / (model.crowd * min(work, 1.0)), 1.0)
             own, shared = address(model, side, row), np.int64(model.weights[side, row].ctypes.data)
             publish_row(own, own + model.hot.strides[0], shared, np.float32(gain), model.weights.shape[2])

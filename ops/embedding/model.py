@@ -40,7 +40,7 @@ class Model(NamedTuple):
     hot: np.ndarray  # (as it is now or as last published, INPUT or OUTPUT, row, padded width)
     n_hot: tuple[int, int]
     stiffness: np.ndarray  # (INPUT or OUTPUT, row): see `Exposure`.
-    n_threads: int
+    crowd: int  # How many threads publish.
 
 
 class Scratch(NamedTuple):
@@ -57,11 +57,11 @@ class Scratch(NamedTuple):
     loss: np.ndarray
 
 
-def thread_view(weights: np.ndarray, n_hot: tuple[int, int], stiffness: np.ndarray, n_threads: int) -> Model:
+def thread_view(weights: np.ndarray, n_hot: tuple[int, int], stiffness: np.ndarray, crowd: int) -> Model:
     hot = aligned_zeros(2, 2, max(n_hot), weights.shape[2])
     hot[0] = weights[:, : max(n_hot)]
     hot[1] = hot[0]  # Not from the weights again, which other threads are changing.
-    return Model(weights, hot, n_hot, stiffness, n_threads)
+    return Model(weights, hot, n_hot, stiffness, crowd)
 
 
 def allocate_scratch(tables: Tables, width: int, max_tokens: int) -> Scratch:

@@ -15,7 +15,7 @@ from ...topology.shares import Span
 from ..memory import aligned_zeros, padded, read_only
 from .huffman import huffman_paths
 from .kernel import Schedule, train_span
-from .model import INPUT, OUTPUT, REUSE, Tables, allocate_scratch, thread_view
+from .model import INPUT, REUSE, Model, Tables, allocate_scratch, thread_view
 from .sampling import alias_table, keep_probabilities, noise_probabilities, thresholds
 
 LAST_RATE = 1e-4  # As a part of the first.
@@ -76,7 +76,8 @@ class Word2VecTrainer:
             steps = np.repeat(centres, np.diff(self.tables.path_starts))
             outputs = fetches = np.bincount(self.tables.path_branches >> 1, steps, len(centres))
         context = self.window + 1  # The mean number of words in a window.
-        stiffness = [centres * context * outputs.sum() / 6, outputs * (1 if self.cbow else context)]
+        slope = 0.5 if self.negative else 1.0  # Most negatives are soon rejected, where the sigmoid is flat.
+        stiffness = [centres * context * outputs.sum() / 6, outputs * slope * (1 if self.cbow else context)]
         return Exposure(np.stack([centres, fetches]), np.stack(stiffness))
 
     def prepare(self) -> Word2VecTrainer:
@@ -100,7 +101,7 @@ class Word2VecTrainer:
         return copy
 
     def train(self, weights: np.ndarray, visits: Iterator[Visit], n_threads: int) -> Tally:
-        model = thread_view(weights, self._count_hot_rows(n_threads), read_only(self.exposure.stiffness), n_threads)
+        model = self._thread_view(weights, n_threads)
         scratch = allocate_scratch(self.tables, weights.shape[2], self.max_block_rows + 2 * self.margin)
         tally = Tally()
         for span, seed, start, stop in visits:
@@ -116,9 +117,13 @@ class Word2VecTrainer:
         if not tally.loss <= DIVERGED_LOSS * tally.examples:
             raise ValueError(f"Training diverged with learning_rate={self.learning_rate}. Try a smaller one.")
 
-    def _count_hot_rows(self, n_threads: int) -> tuple[int, int]:
-        if n_threads == 1:
-            return 0, 0
-        n_hot = np.count_nonzero(self.exposure.fetches > HOT_SHARE, axis=1).tolist()
-        # Damping the commonest input rows costs hierarchical skip-gram 0.04 on WordSim-353 with 16 threads.
-        return n_hot[INPUT] if self.cbow or self.negative else 0, n_hot[OUTPUT]
+    def _thread_view(self, weights: np.ndarray, n_threads: int) -> Model:
+        crowd = n_threads
+        if self.cbow and not self.negative:
+            # Noise in the top of the tree costs CBOW 0.02 on WordSim-353. Given enough text, those nodes
+            # learn better if they move as slowly as they would among many threads.
+            crowd = max(n_threads, min(int(self.counts.sum()) // 2**18, 32))
+        n_hot = np.count_nonzero(self.exposure.fetches[:, : weights.shape[1]] > HOT_SHARE, axis=1) * (crowd > 1)
+        if not self.cbow and not self.negative:
+            n_hot[INPUT] = 0  # Slowing these costs hierarchical skip-gram 0.04 on WordSim-353 with 16 threads.
+        return thread_view(weights, tuple(n_hot.tolist()), read_only(self.exposure.stiffness), crowd)

@@ -17,7 +17,7 @@ from chunkwise.ops.memory import aligned_zeros
 from chunkwise.topology.replica import Visit
 from chunkwise.topology.shares import Span
 
-COUNTS = 10**6 // np.arange(1, 401) ** 2
+COUNTS = 200_000 // np.arange(1, 401) ** 2
 SEED = 12345
 
 
