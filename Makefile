@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test check benchmark
+.PHONY: demo test check benchmark benchmark-cluster
 
 demo: $(VENV)/.installed
 	$(BIN)/chunkwise demo
@@ -18,8 +18,13 @@ check: $(VENV)/.installed-test $(VENV)/.installed-check
 	$(BIN)/python .ci/check_wheel.py
 
 # Peers get the BLAS kernels that suit the processor.
+BENCHMARK := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python
+
 benchmark: $(VENV)/.installed-test
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/word2vec.py $(DATA) $(ARGS)
+	$(BENCHMARK) benchmarks/word2vec.py $(DATA) $(SECTIONS)
+
+benchmark-cluster: $(VENV)/.installed-test
+	$(BENCHMARK) benchmarks/cluster.py $(DATA) $(SECTIONS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

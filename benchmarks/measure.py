@@ -8,6 +8,7 @@ import os
 import platform
 import resource
 import shutil
+import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -17,8 +18,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
+import click
+import dask
+
 import chunkwise as cw
 
+SEEDS = range(3)
 VARIANTS = {
     "skip-gram, negative": {"architecture": "skipgram", "objective": "negative"},
     "skip-gram, hierarchical": {"architecture": "skipgram", "objective": "hierarchical"},
@@ -34,8 +39,19 @@ class Run(NamedTuple):
     wordsim: float
 
 
+def summarise(runs: list[Run]) -> Run:
+    """The median time, the highest memory and the mean scores."""
+    seconds, peaks, analogies, wordsims = zip(*runs, strict=True)
+    return Run(statistics.median(seconds), max(peaks), statistics.mean(analogies), statistics.mean(wordsims))
+
+
+def warm_up(**parameters: Any) -> None:
+    """Load the kernels that these parameters need."""
+    cw.Word2Vec(**parameters | {"sample": 0, "epochs": 1}).fit(["load the kernels"] * 1000)
+
+
 def fit_chunkwise(data: Path, corpus: Path, **parameters: Any) -> Run:
-    cw.Word2Vec(sample=0, objective=parameters.get("objective", "negative")).fit(["load the kernels"] * 5)
+    warm_up(**parameters)
     began = time.perf_counter()
     vectors = cw.Word2Vec(**parameters).fit(cw.read_text(corpus)).vectors_
     return score(data, vectors, time.perf_counter() - began)
@@ -90,3 +106,20 @@ def print_table(header: list[str], rows: Iterable[list[str]]) -> None:
     for row in itertools.chain([header, ["---"] * len(header)], rows):
         print(f"| {' | '.join(row)} |", flush=True)
     print()
+
+
+def command(purpose: str | None, sections: list[Callable[[Path, Path], None]]) -> click.Command:
+    """A command that runs some sections, or all, each under its docstring as a heading."""
+    by_name = {section.__name__: section for section in sections}
+
+    @click.command(help=purpose)
+    @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+    @click.argument("names", nargs=-1, type=click.Choice(list(by_name)))
+    def main(data: Path, names: tuple[str, ...]) -> None:
+        print_setup()
+        with unpacked_corpus(data) as corpus, dask.config.set({"chunkwise.progress": False}):
+            for name in names or by_name:
+                print(f"## {by_name[name].__doc__}\n")
+                by_name[name](data, corpus)
+
+    return main

@@ -11,8 +11,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import click
-from measure import VARIANTS, Run, fit_chunkwise, fit_gensim, isolated, print_setup, print_table, unpacked_corpus
+from measure import (
+    SEEDS,
+    VARIANTS,
+    Run,
+    command,
+    fit_chunkwise,
+    fit_gensim,
+    isolated,
+    print_table,
+    summarise,
+)
 
 import chunkwise as cw
 
@@ -25,18 +34,24 @@ def compare(label: str, peer: Run, ours: Run) -> list[str]:
     return [label, *times, f"{peer.analogy:.3f}, {ours.analogy:.3f}", f"{peer.wordsim:.3f}, {ours.wordsim:.3f}"]
 
 
-def beside_gensim(data: Path, corpus: Path, avx2: bool = False, **settings: Any) -> Iterator[list[str]]:
+def beside_gensim(data: Path, corpus: Path, headline: bool = False, **settings: Any) -> Iterator[list[str]]:
     for label, variant in VARIANTS.items():
-        peer = isolated(fit_gensim, data, corpus, **variant, **settings)
-        yield compare(label, peer, isolated(fit_chunkwise, data, corpus, **variant, **settings))
-        if avx2:
-            ours = isolated(fit_chunkwise, data, corpus, environment=AVX2, **variant, **settings)
-            yield compare("the same with AVX2 only", peer, ours)
+        peer, parameters = isolated(fit_gensim, data, corpus, **variant, **settings), variant | settings
+        seeds = SEEDS if headline else SEEDS[:1]
+        yield compare(
+            label,
+            peer,
+            summarise([isolated(fit_chunkwise, data, corpus, random_state=seed, **parameters) for seed in seeds]),
+        )
+        if headline and platform.machine() == "x86_64":
+            yield compare(
+                "the same with AVX2 only", peer, isolated(fit_chunkwise, data, corpus, environment=AVX2, **parameters)
+            )
 
 
 def usual(data: Path, corpus: Path) -> None:
     """100 dimensions"""
-    print_table(HEADER, beside_gensim(data, corpus, avx2=platform.machine() == "x86_64"))
+    print_table(HEADER, beside_gensim(data, corpus, headline=True))
 
 
 def narrow(data: Path, corpus: Path) -> None:
@@ -62,8 +77,8 @@ def tenfold(data: Path, corpus: Path) -> None:
     (large := corpus.with_name("tenfold.txt")).write_bytes(b"")
     with large.open("ab") as file:
         file.writelines(itertools.repeat(corpus.read_bytes(), 10))
-    runs = [[isolated(fit_chunkwise, data, path) for path in (corpus, large)] for _ in range(3)]
-    small, big = (statistics.median_low(each) for each in zip(*runs, strict=True))
+    runs = [[isolated(fit_chunkwise, data, path) for path in (corpus, large)] for _ in SEEDS]
+    small, big = (summarise(list(each)) for each in zip(*runs, strict=True))
     rows = [
         [label, f"{run.seconds:.1f}", f"{run.seconds / small.seconds:.1f}", f"{run.peak_bytes / 1e9:.2f}"]
         for label, run in [("the corpus", small), ("ten copies", big)]
@@ -97,19 +112,5 @@ def time_help() -> float:
     return time.perf_counter() - began
 
 
-SECTIONS = {section.__name__: section for section in (usual, narrow, wide, short, tenfold, start)}
-
-
-@click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.argument("sections", nargs=-1, type=click.Choice(list(SECTIONS)))
-def main(data: Path, sections: tuple[str, ...]) -> None:
-    print_setup()
-    with unpacked_corpus(data) as corpus:
-        for name in sections or SECTIONS:
-            print(f"### {SECTIONS[name].__doc__}\n")
-            SECTIONS[name](data, corpus)
-
-
 if __name__ == "__main__":
-    main()
+    command(__doc__, [usual, narrow, wide, short, tenfold, start])()

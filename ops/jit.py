@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without numba's runtime a kernel cannot allocate, and it counts no references. Those counts are atomic, so
 # on arrays that threads share they would cost more than the arithmetic.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_STEP_OPTIONS: Any = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
 
 
 def kernel(function: Function) -> Function:
@@ -27,9 +28,20 @@ def kernel(function: Function) -> Function:
     return compiled
 
 
-def step(function: Function) -> Function:
-    """Mark a function as a part of kernels, to be inlined there."""
-    return cast(Any, register_jitable(forceinline=True, no_cpython_wrapper=True, **_OPTIONS))(function)
+def step(function: Function, reorder_sums: bool = False) -> Function:
+    """Mark a function as a part of kernels, to be inlined there. A sum vectorises only if it may be reordered."""
+    options = {**_STEP_OPTIONS, "fastmath": {"reassoc"} if reorder_sums else False}
+    return cast(Any, register_jitable(**options))(function)
+
+
+def polymorphic(function: Function) -> Function:
+    """A step that stands for the method of the same name on its first argument, a named tuple."""
+
+    @overload(function, jit_options=_STEP_OPTIONS, strict=False)
+    def choose(*types: Any) -> Any:
+        return getattr(types[0].instance_class, function.__name__)
+
+    return function
 
 
 @functools.cache

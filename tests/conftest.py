@@ -16,6 +16,8 @@ hypothesis.settings.load_profile("seeded")
 @contextlib.contextmanager
 def loopback_client(n_workers=2):
     with (
+        # Or the cluster would give up on a worker that happens to be restarting 15 s after an earlier death.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(
             n_workers=n_workers,
             threads_per_worker=1,
@@ -41,8 +43,15 @@ def shared_client():
 def client(shared_client):
     """Two worker processes, as the active Client. A nanny replaces any worker that a test kills."""
     shared_client.wait_for_workers(2, timeout=60)
-    with dask.config.set(scheduler=shared_client), shared_client.as_current():
+    with dask.config.set(scheduler=shared_client):
         yield shared_client
+
+
+@pytest.fixture
+def own_client():
+    """A new cluster, for a test that resizes it."""
+    with loopback_client() as client, dask.config.set(scheduler=client):
+        yield client
 
 
 @pytest.fixture(params=["threads", "cluster"])

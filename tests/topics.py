@@ -2,15 +2,15 @@
 
 import numpy as np
 
-N_TOPICS, TOPIC_SIZE = 8, 12
+TOPIC_SIZE = 12
 
 
-def sentences(n=3000, seed=0, length=(4, 14)):
-    random = np.random.default_rng(seed)
+def sentences(n=3000, n_topics=8):
+    random = np.random.default_rng(0)
     shares = 1 / np.arange(2, TOPIC_SIZE + 2)
     return [
-        [f"t{topic}w{word}" for word in random.choice(TOPIC_SIZE, random.integers(*length), p=shares / shares.sum())]
-        for topic in random.integers(N_TOPICS, size=n)
+        [f"t{topic}w{word}" for word in random.choice(TOPIC_SIZE, random.integers(4, 14), p=shares / shares.sum())]
+        for topic in random.integers(n_topics, size=n)
     ]
 
 
@@ -19,6 +19,6 @@ def texts(*args, **kwargs):
 
 
 def purity(vectors):
-    """The part of each word's five nearest neighbours that share its topic; 0.12 by chance."""
+    """The part of each word's five nearest neighbours that share its topic."""
     pairs = vectors.most_similar(vectors.words, topn=5).index
     return np.mean([query.split("w")[0] == word.split("w")[0] for query, word in pairs])

@@ -1,8 +1,11 @@
 """Handles to Actors that raise an error when the Actor is gone, where Dask's own would hang."""
 
+import abc
+import functools
 import threading
 import time
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Any
 
 import dask.config
 from dask.utils import parse_timedelta
@@ -18,49 +21,50 @@ class WorkerLost(ConnectionError):
     """A worker died or left, with state that Dask cannot recompute."""
 
 
-class ActorHandle(Protocol):
+class ActorHandle(abc.ABC):
+    @abc.abstractmethod
+    def send(self, method: str, *arguments: Any) -> Callable[[], Any]:
+        """Start a method of the Actor, and return a function that waits for its result."""
+
     def call(self, method: str, *arguments: Any) -> Any:
-        """Run a method of the Actor and wait for its result."""
+        return self.send(method, *arguments)()
 
     def fetch(self, method: str, *arguments: Any) -> Any:
         """Like `call`, for a result that never changes: a process asks for it only once."""
+        return self.call(method, *arguments)
 
 
-class LocalActor:
+class LocalActor(ActorHandle):
     """An Actor in this process. As on a worker, one method runs at a time."""
 
     def __init__(self, instance: Any) -> None:
         self._instance, self._lock = instance, threading.Lock()
 
-    def call(self, method: str, *arguments: Any) -> Any:
+    def send(self, method: str, *arguments: Any) -> Callable[[], Any]:
         with self._lock:
-            return getattr(self._instance, method)(*arguments)
+            result = getattr(self._instance, method)(*arguments)
+        return lambda: result
 
-    fetch = call
 
-
-class RemoteActor:
+class RemoteActor(ActorHandle):
     """An Actor on a worker. The handle may travel inside any object, and does not keep the Actor alive."""
 
     def __init__(self, kind: type, address: str, key: str) -> None:
         self.kind, self.address, self.key = kind, address, key
 
-    def call(self, method: str, *arguments: Any) -> Any:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RemoteActor, (self.kind, self.address, self.key)
+
+    @functools.cached_property
+    def _actor(self) -> Actor:
+        return Actor(self.kind, self.address, self.key)
+
+    def send(self, method: str, *arguments: Any) -> Callable[[], Any]:
         name = f"{self.kind.__name__}.{method} on {self.address}"
-        deadline = time.monotonic() + parse_timedelta(dask.config.get("chunkwise.actor-timeout", "10 minutes"))
         try:
-            reply = getattr(Actor(self.kind, self.address, self.key), method)(*arguments)
+            return functools.partial(self._wait, getattr(self._actor, method)(*arguments), name)
         except RuntimeError as error:
             raise WorkerLost(f"The worker was lost before {name}.") from error
-        while time.monotonic() < deadline:
-            try:
-                return reply.result(timeout=POLL_SECONDS)
-            except TimeoutError:
-                if self.address not in get_client().nthreads():  # pyright: ignore[reportOperatorIssue]
-                    raise WorkerLost(f"The worker was lost during {name}.") from None
-            except OSError as error:
-                raise WorkerLost(f"The connection was lost during {name}.") from error
-        raise TimeoutError(f"{name} did not answer within the Dask setting chunkwise.actor-timeout.")
 
     def fetch(self, method: str, *arguments: Any) -> Any:
         with _fetching:
@@ -68,6 +72,22 @@ class RemoteActor:
             if (method, *arguments) not in results:
                 results[method, *arguments] = self.call(method, *arguments)
             return results[method, *arguments]
+
+    def _wait(self, reply: Any, name: str) -> Any:
+        deadline = time.monotonic() + parse_timedelta(dask.config.get("chunkwise.actor-timeout", "10 minutes"))
+        while time.monotonic() < deadline:
+            try:
+                return reply.result(timeout=POLL_SECONDS)
+            except TimeoutError:
+                if not self._exists():
+                    raise WorkerLost(f"The Actor was lost during {name}.") from None
+            except OSError as error:
+                raise WorkerLost(f"The connection was lost during {name}.") from error
+        raise WorkerLost(f"{name} did not answer within the Dask setting chunkwise.actor-timeout.")
+
+    def _exists(self) -> bool:
+        client: Any = get_client()
+        return self.address in client.sync(client.scheduler.who_has, keys=[self.key]).get(self.key, ())
 
 
 def forget(keys: list[str]) -> None:

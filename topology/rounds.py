@@ -1,105 +1,173 @@
-"""The round driver: epochs of training over cached chunks, with progress, a time limit and cancellation."""
+"""The round driver: epochs over cached chunks, with progress, a time limit, snapshots and recovery."""
 
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import math
-import operator
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
+import dask.config
 import numpy as np
+from dask.utils import parse_timedelta
 
+from .actors import POLL_SECONDS, WorkerLost
 from .chunks import Chunks
-from .replica import Control, Round, Tally, Trainer, train_share
-from .schedulers import Flag, Scheduler, retrying
+from .plan import Plan, Progress
+from .replicas import Setup
+from .schedulers import Scheduler, Worker, patience
 from .shares import Layout, Share, deal
-from .tasks import task
+from .tasks import Part, task
+from .trainer import Control, Round, Tally, Trainer
+
+ATTEMPTS = 10  # Losses in a row, with no snapshot between them, before giving up.
+SNAPSHOT_SHARE = 0.1  # The most of the time that the default interval spends on snapshots.
 
 
-@dataclass(frozen=True)
-class Plan:
-    epochs: int
-    seed: int
-    threads: int | None = None  # None for all of the worker's.
-    max_time: float | None = None
+class Snapshot(NamedTuple):
+    weights: np.ndarray | None  # None before any training.
+    progress: Progress
 
 
-class Epoch(NamedTuple):
-    tally: Tally = Tally()
-    seconds: float = 0.0
+class Team(Protocol):
+    """The workers that hold a model while it trains: its replicas, or its shards."""
+
+    workers: list[Worker]
+
+    def run(self, round_: Round, control: Control) -> Tally: ...
+    def weights(self) -> np.ndarray: ...
+    def close(self) -> None: ...
 
 
-def run_rounds(
-    scheduler: Scheduler, trainer: Trainer, encode: Callable[[], Chunks], plan: Plan, progress: Callable[[float], None]
-) -> tuple[np.ndarray, list[Epoch]]:
-    """Train a model. Return its weights and the epochs that were begun; ``progress`` is told the part done."""
-    worker = max(scheduler.workers(), key=operator.attrgetter("threads"))
-    chunks = retrying(encode)
-    layout = Layout.choose(chunks.offsets[-1], trainer.max_block_rows, trainer.margin)
-    prepared, weights, *shares = scheduler.keep(
-        [
-            task(trainer.prepare, on=worker.address),
-            task(trainer.initial_weights, plan.seed, on=worker.address),
-            *deal(chunks, layout, worker.address),
-        ]
-    )
-    history: dict[int, Epoch] = {}
-    done, in_place = 0, scheduler.shares_memory
+class Checkpoint(Protocol):
+    def load(self) -> Snapshot | None: ...
+    def save(self, snapshot: Snapshot) -> None: ...
 
-    def advance(rows: int) -> None:
-        nonlocal done
-        done += rows
-        progress(done / (layout.n_rows * plan.epochs))
+    def identify(self, checksum: int | None) -> None:
+        """Note the data's checksum, and raise if a loaded snapshot had another. None matches no checksum."""
 
-    with _raised(scheduler.flag(), plan.max_time) as running:
-        control = Control(running, advance if in_place else None)
-        for round_ in _schedule(layout, plan):
-            began = time.monotonic()
-            arguments = prepared, weights, shares[round_.leg], round_, plan.threads or worker.threads, control
-            outcome = task(_train, *arguments, in_place, on=worker.address)
-            weights, kept_tally = scheduler.keep(
-                [task(operator.getitem, outcome, i, on=worker.address) for i in (0, 1)]
+
+@dataclasses.dataclass
+class Driver:
+    """Runs a plan. When a worker is lost, all that it held is built again from the last snapshot."""
+
+    scheduler: Scheduler
+    trainer: Trainer
+    plan: Plan
+    encode: Callable[[], Chunks]  # On a cluster it is called again whenever the workers change.
+    form_team: Callable[[Setup], Team]
+    find_shortage: Callable[[list[Worker]], str | None]  # Why the model would not fit those workers.
+    report: Callable[[float], None]  # Told the part that is done.
+    checkpoint: Checkpoint | None = None
+
+    def run(self, weights: np.ndarray | None = None) -> Snapshot:
+        """Train, from these weights or from new ones."""
+        self._snapshot = self.checkpoint.load() if self.checkpoint else None
+        self._first_weights, self._losses, self._deadline = weights, 0, None
+        while True:
+            try:
+                if finished := self._attempt():
+                    return finished
+            except WorkerLost as error:
+                self._losses += 1
+                if self._losses == ATTEMPTS:
+                    raise WorkerLost(f"Gave up after {ATTEMPTS} losses in a row. Is memory short? {error}") from error
+
+    def _attempt(self) -> Snapshot | None:
+        """Train until the run is over, or return None once the workers have changed."""
+        workers = self._enough_workers()
+        progress, setup = self._deal(workers)
+        if self._snapshot and progress.is_finished(self.plan):
+            return self._snapshot
+        with contextlib.closing(self.form_team(setup)) as team, self._control(progress) as control:
+            # After a loss, secure the very first gain: losses may come faster than the interval.
+            due = time.monotonic() + (0 if self._losses else _snapshot_interval(0))
+            while True:
+                progress = self._run_round(team, progress, control)
+                over = progress.is_finished(self.plan) or time.monotonic() >= (self._deadline or math.inf)
+                regroup = not over and not progress.step and self.scheduler.workers() != workers
+                if over or regroup or time.monotonic() >= due:
+                    began = time.monotonic()
+                    snapshot = self._take_snapshot(team, progress)
+                    due = time.monotonic() + _snapshot_interval(time.monotonic() - began)
+                    if over or regroup:
+                        return snapshot if over else None
+
+    def _enough_workers(self) -> list[Worker]:
+        """Once a run has begun, lost workers are given time to come back."""
+        deadline = time.monotonic() + (0 if self._deadline is None else patience())
+        while shortage := self.find_shortage(workers := self.scheduler.workers()):
+            if time.monotonic() >= deadline:
+                raise ValueError(shortage)
+            time.sleep(POLL_SECONDS)
+        return workers
+
+    def _deal(self, workers: list[Worker]) -> tuple[Progress, Setup]:
+        chunks, wanted = self.encode(), self.plan.count_replicas(workers)
+        if self._snapshot is None:
+            layout = Layout.choose(chunks.offsets[-1], wanted, self.trainer.max_block_rows, self.trainer.margin)
+            progress = Progress(self.plan.seed, layout, min(wanted, layout.n_blocks // layout.n_legs))
+            self._snapshot = Snapshot(self._first_weights, progress)
+        weights, progress = self._snapshot
+        layout = progress.layout
+        if chunks.offsets[-1] != layout.n_rows:
+            if self.checkpoint:
+                self.checkpoint.identify(None)
+            raise ValueError("The input changed while it was being trained on.")
+        if not progress.step and not self.plan.deterministic:
+            progress = dataclasses.replace(progress, replicas=min(wanted, layout.n_blocks // layout.n_legs))
+        sites = sorted(workers, key=lambda worker: -worker.threads)[: progress.replicas]
+        dealt = deal(chunks, layout, [sites[replica % len(sites)].address for replica in range(progress.replicas)])
+        kept: list[Part] = self.scheduler.keep([leg for share in dealt for leg in share], watch=workers)
+        if self.checkpoint:
+            self.checkpoint.identify(
+                sum(self.scheduler.compute([task(Share.checksum, leg) for leg in kept], watch=sites))
             )
-            (tally,) = scheduler.compute([kept_tally])
-            trainer.check(tally)
-            before = history.get(round_.epoch, Epoch())
-            history[round_.epoch] = Epoch(before.tally.merge(tally), before.seconds + time.monotonic() - began)
-            if not in_place:
-                advance(tally.rows)
-            if not running.is_set():
-                break
-    return scheduler.compute([weights])[0], list(history.values())
+        shares = [kept[start : start + layout.n_legs] for start in range(0, len(kept), layout.n_legs)]
+        return progress, Setup(self.scheduler, self.plan, progress, workers, sites, shares, weights)
+
+    def _run_round(self, team: Team, progress: Progress, control: Control) -> Progress:
+        round_, began = progress.next_round(self.plan), time.monotonic()
+        tally = team.run(round_, control)
+        self.trainer.check(tally)
+        if control.running.is_set():
+            self.report(round_.stop)
+        return progress.after(round_, tally, time.monotonic() - began)
+
+    def _take_snapshot(self, team: Team, progress: Progress) -> Snapshot:
+        self._snapshot, self._losses = Snapshot(team.weights(), progress), 0
+        if self.checkpoint:
+            self.checkpoint.save(self._snapshot)
+        return self._snapshot
+
+    @contextlib.contextmanager
+    def _control(self, progress: Progress) -> Iterator[Control]:
+        """Tasks run while the flag is up. It falls when the time is over or the block is left, by Ctrl-C too."""
+        done = sum(epoch.tally.rows for epoch in progress.history)
+
+        def advance(rows: int) -> None:
+            nonlocal done
+            done += rows
+            self.report(done / (progress.layout.n_rows * self.plan.epochs))
+
+        self._deadline = self._deadline or time.monotonic() + (self.plan.max_time or math.inf)
+        # A checkpoint can resume only between rounds, so with one the last round is finished.
+        seconds = math.inf if self.checkpoint else self._deadline - time.monotonic()
+        flag = self.scheduler.flag()
+        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), flag.clear)
+        flag.set()
+        timer.start()
+        try:
+            yield Control(flag, advance if self.scheduler.shares_memory else None)
+        finally:
+            timer.cancel()
+            timer.join()
+            flag.clear()
 
 
-def _train(
-    trainer: Trainer, weights: np.ndarray, share: Share, round_: Round, threads: int, control: Control, in_place: bool
-) -> tuple[np.ndarray, Tally]:
-    weights = weights if in_place else trainer.copy(weights)
-    return weights, train_share(trainer, weights, share, round_, threads, control)
-
-
-def _schedule(layout: Layout, plan: Plan) -> Iterator[Round]:
-    legs = layout.legs
-    for epoch in range(plan.epochs):
-        random = np.random.default_rng([plan.seed, epoch])
-        seed = int(random.integers(2**62))
-        for turn, leg in enumerate(random.permutation(len(legs)).tolist(), epoch * len(legs)):
-            yield Round(epoch, leg, seed, turn / (plan.epochs * len(legs)), (turn + 1) / (plan.epochs * len(legs)))
-
-
-@contextlib.contextmanager
-def _raised(flag: Flag, seconds: float | None) -> Iterator[Flag]:
-    """Hold a flag up until the time is over or the block is left, by Ctrl-C too."""
-    timer = threading.Timer(min(seconds or math.inf, threading.TIMEOUT_MAX), flag.clear)
-    flag.set()
-    timer.start()
-    try:
-        yield flag
-    finally:
-        timer.cancel()
-        timer.join()
-        flag.clear()
+def _snapshot_interval(last_cost: float) -> float:
+    chosen = dask.config.get("chunkwise.snapshot-interval", None)
+    return max(30, last_cost / SNAPSHOT_SHARE) if chosen is None else parse_timedelta(chosen)

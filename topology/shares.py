@@ -1,12 +1,14 @@
 """Dealing rows out for training, in small blocks.
 
-Blocks are cut by row offset, so they are the same however the data was partitioned.
+Blocks are cut by row offset and dealt in turn. So shares are equal in size and alike in content, and they are the
+same however the data was partitioned.
 """
 
 from __future__ import annotations
 
 import bisect
 import itertools
+import zlib
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +17,7 @@ from .chunks import Chunks
 from .tasks import Part, task
 
 LEG_ROWS = 2**26  # A share is held in legs of this size, so that a worker can spill those not in use.
-MIN_BLOCKS = 256  # Enough to shuffle, and to keep many threads busy to the end.
+MIN_BLOCKS = 256  # In a share: enough to shuffle, to cut into rounds, and to keep many threads busy.
 MIN_BLOCK_ROWS = 1024
 
 
@@ -32,54 +34,80 @@ class Layout(NamedTuple):
     n_rows: int
     block_rows: int
     margin: int
+    n_legs: int
 
     @classmethod
-    def choose(cls, n_rows: int, max_block_rows: int, margin: int) -> Layout:
-        return cls(n_rows, min(max(n_rows // MIN_BLOCKS, MIN_BLOCK_ROWS), max_block_rows), margin)
+    def choose(cls, n_rows: int, n_replicas: int, max_block_rows: int, margin: int) -> Layout:
+        block_rows = min(max(n_rows // (MIN_BLOCKS * n_replicas), MIN_BLOCK_ROWS), max_block_rows)
+        return cls(n_rows, block_rows, margin, -(-n_rows // (LEG_ROWS * n_replicas)))
 
     @property
-    def legs(self) -> list[range]:
-        """The blocks of each leg."""
-        n_blocks, n_legs = -(-self.n_rows // self.block_rows), -(-self.n_rows // LEG_ROWS)
-        edges = [n_blocks * leg // n_legs for leg in range(n_legs + 1)]
-        return list(itertools.starmap(range, itertools.pairwise(edges)))
+    def n_blocks(self) -> int:
+        return -(-self.n_rows // self.block_rows)
 
-    def rows(self, first_block: int, last_block: int, margin: int = 0) -> range:
-        start, stop = first_block * self.block_rows - margin, (last_block + 1) * self.block_rows + margin
+    def blocks(self, leg: int) -> range:
+        return range(self.n_blocks * leg // self.n_legs, self.n_blocks * (leg + 1) // self.n_legs)
+
+    def rows(self, block: int, margin: int = 0) -> range:
+        start, stop = block * self.block_rows - margin, (block + 1) * self.block_rows + margin
         return range(max(start, 0), min(stop, self.n_rows))
 
 
-class Share:
-    """The rows of one leg, as pieces of the chunks that they came from."""
+class _Parcel(NamedTuple):
+    """What one chunk gives to one share."""
 
-    def __init__(self, layout: Layout, blocks: range, *pieces: np.ndarray) -> None:
-        self.layout, self.blocks, self._pieces = layout, blocks, pieces
-        first_row = layout.rows(blocks[0], blocks[-1], layout.margin).start
-        self._starts = list(itertools.accumulate(map(len, pieces), initial=first_row))
+    rows: np.ndarray
+    pieces: np.ndarray  # (block, start, stop) in those rows.
+
+
+class Share:
+    """One replica's blocks in one leg."""
+
+    def __init__(self, layout: Layout, blocks: range, *parcels: _Parcel) -> None:
+        self.layout, self.blocks, self._parcels = layout, blocks, parcels
+        self._pieces: dict[int, list[tuple[int, int, int]]] = {}
+        for i, parcel in enumerate(parcels):
+            for block, start, stop in parcel.pieces.tolist():
+                self._pieces.setdefault(block, []).append((i, start, stop))
 
     def __sizeof__(self) -> int:
-        return sum(piece.nbytes for piece in self._pieces)
+        return sum(parcel.rows.nbytes for parcel in self._parcels)
 
     def span(self, block: int) -> Span:
-        own, wide = self.layout.rows(block, block), self.layout.rows(block, block, self.layout.margin)
-        found = [_cut(self._pieces[i], self._starts[i], wide) for i in _overlapping(self._starts, wide)]
+        own, wide = self.layout.rows(block), self.layout.rows(block, self.layout.margin)
+        found = [self._parcels[i].rows[start:stop] for i, start, stop in self._pieces[block]]
         rows = found[0] if len(found) == 1 else np.concatenate(found)
         return Span(rows, own.start - wide.start, own.stop - wide.start, wide.start)
 
-
-def deal(chunks: Chunks, layout: Layout, address: str | None) -> list[Part]:
-    """Gather cached chunks of arrays into one `Share` per leg, on a worker."""
-    shares = []
-    for blocks in layout.legs:
-        rows = layout.rows(blocks[0], blocks[-1], layout.margin)
-        pieces = [task(_cut, chunks.parts[i], chunks.offsets[i], rows) for i in _overlapping(chunks.offsets, rows)]
-        shares.append(task(Share, layout, blocks, *pieces, on=address))
-    return shares
+    def checksum(self) -> int:
+        """Summed over all shares, it depends on the rows, their order and the layout."""
+        return sum(zlib.crc32(self.span(block).rows.data, block) for block in self.blocks)
 
 
-def _overlapping(starts: list[int], rows: range) -> range:
-    return range(bisect.bisect_right(starts, rows.start) - 1, bisect.bisect_left(starts, rows.stop))
+def deal(chunks: Chunks, layout: Layout, addresses: list[str | None]) -> list[list[Part]]:
+    """Gather cached chunks of arrays into a `Share` for each replica and leg, at the replica's address."""
+
+    def share(blocks: range, address: str | None) -> Part:
+        start, stop = layout.rows(blocks[0], layout.margin).start, layout.rows(blocks[-1], layout.margin).stop
+        sources = range(bisect.bisect_right(chunks.offsets, start) - 1, bisect.bisect_left(chunks.offsets, stop))
+        pack = not chunks.scheduler.shares_memory
+        parcels = [task(_cut, chunks.parts[i], chunks.offsets[i], layout, blocks, pack) for i in sources]
+        return task(Share, layout, blocks, *parcels, on=address)
+
+    return [
+        [share(layout.blocks(leg)[replica :: len(addresses)], address) for leg in range(layout.n_legs)]
+        for replica, address in enumerate(addresses)
+    ]
 
 
-def _cut(piece: np.ndarray, offset: int, rows: range) -> np.ndarray:
-    return piece[max(rows.start - offset, 0) : rows.stop - offset]
+def _cut(chunk: np.ndarray, offset: int, layout: Layout, blocks: range, pack: bool) -> _Parcel:
+    ids = np.arange(blocks.start, blocks.stop, blocks.step)
+    starts = np.maximum(ids * layout.block_rows - layout.margin - offset, 0)
+    stops = np.minimum((ids + 1) * layout.block_rows + layout.margin - offset, len(chunk))
+    pieces = np.stack([ids, starts, stops], axis=1)[starts < stops]
+    if not pack:
+        return _Parcel(chunk, pieces)
+    slices = [chunk[start:stop] for _, start, stop in pieces.tolist()]
+    edges = list(itertools.accumulate(map(len, slices), initial=0))
+    pieces[:, 1], pieces[:, 2] = edges[:-1], edges[1:]
+    return _Parcel(np.concatenate([chunk[:0], *slices]), pieces)

@@ -1,16 +1,20 @@
-"""Keeping cached chunks within the memory budget when there is no cluster to do it."""
+"""Keeping values on disk: cached chunks past the memory budget, and arrays too large for one process."""
 
 import itertools
 import pickle
 import tempfile
 import threading
+from collections.abc import Iterable
 from typing import Any
 
 import dask.config
+import numpy as np
 import pyarrow as pa
 from dask.sizeof import sizeof
 from dask.utils import parse_bytes
 from distributed.system import MEMORY_LIMIT
+
+FLOATS_PER_BAND = 2**22  # A good size for the bands of `array_on_disk`.
 
 
 class Budget:
@@ -35,13 +39,19 @@ def spill(value: Any) -> Any:
     skeleton = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
     raws = [buffer.raw() for buffer in buffers]
     starts = list(itertools.accumulate((len(raw) + -len(raw) % 64 for raw in raws), initial=0))
-    with tempfile.NamedTemporaryFile(dir=dask.config.get("temporary-directory", None)) as file:
-        for start, raw in zip(starts, raws, strict=False):
-            file.seek(start)
-            file.write(raw)
-        file.truncate(starts[-1])
-        file.flush()
-        with pa.memory_map(file.name) as mapped:  # Unlike the standard library's map, it keeps no descriptor.
-            whole = mapped.read_buffer()
+    whole = _mapped(piece for raw in raws for piece in (raw, bytes(-len(raw) % 64)))
     views = [whole.slice(start, len(raw)) for start, raw in zip(starts, raws, strict=False)]
     return pickle.loads(skeleton, buffers=views)
+
+
+def array_on_disk(shape: tuple[int, ...], bands: Iterable[np.ndarray]) -> np.ndarray:
+    """A read-only float32 array, mapped like a spilled value, from its rows in order."""
+    return np.frombuffer(_mapped(np.ascontiguousarray(band).data for band in bands), np.float32).reshape(shape)
+
+
+def _mapped(pieces: Iterable[Any]) -> pa.Buffer:
+    with tempfile.NamedTemporaryFile(dir=dask.config.get("temporary-directory", None)) as file:
+        file.writelines(pieces)
+        file.flush()
+        with pa.memory_map(file.name) as mapped:  # Unlike the standard library's map, it keeps no descriptor.
+            return mapped.read_buffer()

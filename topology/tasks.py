@@ -27,16 +27,16 @@ Part: TypeAlias = Delayed | Future | Held  # A value that is, or will be, on som
 
 
 def task(function: Callable[..., Any], *arguments: Any, on: str | None = None) -> Delayed:
-    """A lazy call with a key of its own, preferably ``on`` the worker with that address.
+    """A lazy call with a key of its own.
 
     Arguments that are not parts go in as they are. Dask would search them for collections, and rebuild them.
+    A call ``on`` a worker's address is never stolen, and waits for ever if that worker dies: so watch the worker.
     """
     slots = [i for i, argument in enumerate(arguments) if isinstance(argument, Delayed | Future)]
     literals = [None if isinstance(argument, Delayed | Future) else argument for argument in arguments]
     name = f"{funcname(function).strip('_')}-{uuid.uuid4().hex}"
     call = delayed(functools.partial(_call, function, literals, slots), name=name, pure=False)
-    # A strict placement would hang when the worker dies.
-    with annotate(workers=[on], allow_other_workers=True) if on else contextlib.nullcontext():
+    with annotate(workers=[on]) if on else contextlib.nullcontext():
         return call(*(arguments[i] for i in slots), dask_key_name=name)
 
 

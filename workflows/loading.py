@@ -8,15 +8,21 @@ from .word2vec import Word2Vec
 _KINDS = {kind.__name__: kind for kind in [Word2Vec]}
 
 
-def load(path: str | os.PathLike[str]) -> Word2Vec:
+def load(path: str | os.PathLike[str], *, mmap: bool = False) -> Word2Vec:
     """Open a model that ``save`` wrote. No code from the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+    mmap : bool
+        Leave the arrays in the file and map them, so that a model may be larger than memory.
 
     Raises
     ------
     ValueError
         If the file is damaged, or needs a newer chunkwise.
     """
-    stored = read_model(path)
+    stored = read_model(path, mmap)
     if str(stored.kind) not in _KINDS:
         raise ValueError(f"{path} holds a {stored.kind}, which is not a model that this chunkwise can open.")
     try:

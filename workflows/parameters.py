@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -44,6 +45,7 @@ def _is_token_pattern(value: Any) -> bool:
 
 
 BOOLEAN = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
+PATH = Rule("a path", lambda value: isinstance(value, str | os.PathLike))
 POSITIVE = Rule("a number above 0", lambda value: _is(numbers.Real, value) and 0 < value < math.inf)
 FRACTION = Rule("a number from 0 to 1", lambda value: _is(numbers.Real, value) and 0 <= value <= 1)
 TOKEN_PATTERN = Rule("a regular expression with at most one group", _is_token_pattern).or_none()

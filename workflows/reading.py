@@ -45,7 +45,7 @@ def read_text(
     encoding : str
     blocksize : int or str such as "64MB", optional
         Bytes per partition; by default at most 16 MiB, and fewer if that gives every core work. Small files are
-        grouped and large ones are cut, except that a compressed, UTF-16 or UTF-32 file is always one partition.
+        grouped and large ones are cut, except that a compressed, HTTP, UTF-16 or UTF-32 file is always one partition.
     storage_options : dict, optional
         For fsspec.
 
@@ -89,7 +89,7 @@ def _find(pattern: str, storage_options: dict[str, Any]) -> Iterator[_Extent]:
 
 
 def _cut(file: _Extent, size: int) -> list[_Extent]:
-    if file.size <= size or infer_compression(file.path):
+    if file.size <= size or infer_compression(file.path) or file.path.startswith(("http:", "https:")):
         return [file]
     spans = (range(start, min(start + size, file.size)) for start in range(0, file.size, size))
     return [file._replace(within=span, size=len(span)) for span in spans]

@@ -2,34 +2,40 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import os
+import warnings
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from dask.utils import format_bytes
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from ..ops.embedding.corpus import Corpus
-from ..ops.embedding.huffman import huffman_tree
 from ..ops.embedding.pooling import MeanPooling
-from ..ops.embedding.state import Learned
+from ..ops.embedding.sharding import ShardedTrainer, Shards
+from ..ops.embedding.state import Learned, fingerprint
 from ..ops.embedding.trainer import Word2VecTrainer
 from ..ops.embedding.vectors import WordVectors
-from ..ops.features.alphabet import Alphabet
+from ..ops.embedding.vocabulary import Vocabulary
 from ..ops.features.counts import Counts
 from ..ops.features.store import Publisher
 from ..ops.formats.model_file import Stored, write_model
 from ..ops.text.column import snapshots
 from ..ops.text.tokeniser import Tokeniser
-from ..topology.rounds import Epoch, Plan, run_rounds
-from ..topology.schedulers import Scheduler, open_scheduler
+from ..topology.plan import Epoch, Plan
+from ..topology.replicas import Replicas, Setup
+from ..topology.rounds import Driver, Team
+from ..topology.schedulers import open_scheduler
 from . import parameters as allowed
+from .checkpoints import CheckpointFile
+from .memory import find_shortage
 from .progress import progress_bar
 from .text_input import as_column, map_rows, pin_column
 
@@ -48,15 +54,26 @@ _RULES = {
     "token_pattern": allowed.TOKEN_PATTERN,
     "layout": allowed.one_of("auto", "texts", "tokens"),
     "max_time": allowed.POSITIVE.or_none(),
+    "replicas": allowed.whole(1, 1024).or_none(),
+    "merge": allowed.one_of("curvature", "average"),
+    "shards": allowed.whole(1, 1024).or_none(),
+    "deterministic": allowed.BOOLEAN,
+    "checkpoint": allowed.PATH.or_none(),
     "n_jobs": allowed.N_JOBS,
     "random_state": allowed.RANDOM_STATE,
 }
+_NOTHING_LEARNED = (
+    "Nothing was learned: no sentence kept two words of the vocabulary. "
+    "Check the input, or lower min_count, or pass sample=0."
+)
 _DEFAULT_RATES = {
-    ("skipgram", "negative"): 0.04,
-    ("skipgram", "hierarchical"): 0.025,
+    ("skipgram", "negative"): 0.05,
+    ("skipgram", "hierarchical"): 0.03,
     ("cbow", "negative"): 0.05,
     ("cbow", "hierarchical"): 0.035,
 }
+# The merge damps each replica's steps, and a default rate that grows with their number makes up for it.
+_RATE_GROWTH = {("negative", "curvature"): 0.08}
 
 
 class Word2Vec(TransformerMixin, BaseEstimator):
@@ -77,7 +94,7 @@ class Word2Vec(TransformerMixin, BaseEstimator):
     negative : int
         Noise words for each centre word, with negative sampling.
     learning_rate : float, optional
-        The first rate, which falls linearly over the run. The default suits the architecture and objective.
+        The first rate, which falls linearly over the run. The default suits the variant and the replicas.
     max_vocab_size : int, optional
         Keep only so many of the most frequent words.
     lowercase : bool
@@ -88,19 +105,34 @@ class Word2Vec(TransformerMixin, BaseEstimator):
         Whether a row of a string column is a text, or one token with a missing value after each sentence.
     max_time : float, optional
         Stop after so many seconds of training, and keep what was learned.
+    replicas : int, optional
+        Copies of the model that train on shares of the text and are merged after each round. By default there is
+        one for each worker, or with ``deterministic`` one for each thread.
+    merge : {"curvature", "average"}
+        ``"average"`` is H2O's merge. It loses much quality, and is kept for comparison.
+    shards : int, optional
+        Split the columns of a model that is too large for one worker over so many Actors.
+    deterministic : bool
+        Give each replica one thread, so that the vectors depend only on the data, the seed and the replica count.
+    checkpoint : path, optional
+        A file to keep the run's progress in. If it exists, the run goes on from there.
     n_jobs : int, optional
-        Training threads; by default all. With 1, a seed gives the same vectors bit for bit.
+        Training threads on each worker; by default all. With 1, a seed gives the same vectors bit for bit.
     random_state : int or RandomState, optional
 
     Attributes
     ----------
     vectors_ : WordVectors
-        Ordered by falling count, then by the word.
+        Ordered by falling count, then by the word. Words from `partial_fit` follow.
     counts_ : pandas.Series
         How often each word occurred.
     history_ : pandas.DataFrame
         By epoch: the mean logistic ``loss`` of an (input, output) pair, which is 0.693 before training; the
         ``tokens`` read, sentence ends included; and the ``seconds`` taken.
+    n_replicas_ : int
+        How many replicas the last run ended with.
+    n_skipped_words_ : int
+        How many distinct words of the last run's text are not in the vocabulary.
 
     Examples
     --------
@@ -129,6 +161,11 @@ class Word2Vec(TransformerMixin, BaseEstimator):
         token_pattern: str | None = None,
         layout: str = "auto",
         max_time: float | None = None,
+        replicas: int | None = None,
+        merge: str = "curvature",
+        shards: int | None = None,
+        deterministic: bool = False,
+        checkpoint: str | os.PathLike[str] | None = None,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -146,25 +183,60 @@ class Word2Vec(TransformerMixin, BaseEstimator):
         self.token_pattern = token_pattern
         self.layout = layout
         self.max_time = max_time
+        self.replicas = replicas
+        self.merge = merge
+        self.shards = shards
+        self.deterministic = deterministic
+        self.checkpoint = checkpoint
         self.n_jobs = n_jobs
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from a Dask or pandas series, or any iterable, of texts, token lists or tokens."""
-        self._check_parameters()
-        with open_scheduler() as scheduler, progress_bar("word2vec") as progress:
+        return self._learn(X, None)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from more text, for ``epochs`` more epochs, with the rate falling from its start again.
+
+        With negative sampling, words that reach ``min_count`` in this text join the vocabulary after the old ones.
+        A hierarchical model keeps its vocabulary, and warns how many words it skipped.
+        """
+        return self._learn(X, getattr(self, "_learned", None))
+
+    def _learn(self, X: Any, before: Learned | None) -> Self:
+        self._check_parameters(before)
+        plan = self._plan(len(self.history_) if before else 0)
+        checkpoint = self._open_checkpoint(before)
+        with open_scheduler() as scheduler, progress_bar("word2vec") as report:
             corpus = Corpus.read(pin_column(X, scheduler), self._tokeniser(), self.layout)
-            kept = self._choose_words(corpus.counts)
-            trainer = self._trainer(kept.counts)
-            _check_memory(trainer, scheduler)
-            vocabulary, store = Alphabet(kept.values), Publisher(scheduler)
-            store.publish(vocabulary=vocabulary)
-            weights, epochs = run_rounds(
-                scheduler, trainer, lambda: corpus.encode(store.entry("vocabulary")), self._plan(), progress
+            vocabulary = self._vocabulary(corpus.counts, before)
+            new_counts, n_skipped = vocabulary.align(corpus.counts)
+            trainer, form_team = self._trainer(vocabulary, new_counts)
+            if checkpoint:
+                checkpoint.describe(trainer, fingerprint(vocabulary, before))
+            store = Publisher(scheduler)
+            store.publish(words=vocabulary.alphabet)
+            driver = Driver(
+                scheduler,
+                trainer,
+                plan,
+                encode=lambda: corpus.encode(store.entry("words")),
+                form_team=form_team,
+                find_shortage=functools.partial(find_shortage, trainer.shape, plan, self.shards),
+                report=report,
+                checkpoint=checkpoint,
             )
-        history = _tabulate(epochs)
-        self._learned = Learned.from_weights(vocabulary, weights, self.vector_size, trainer.counts, trainer.tree)
-        self._token_a_row, self.history_ = corpus.token_a_row, history
+            weights, progress = driver.run(before.grown(len(new_counts), plan.seed) if before else None)
+        assert weights is not None
+        history = _tabulate(progress.history)
+        self._learned = Learned.from_weights(vocabulary, weights, self.vector_size)
+        self._token_a_row = corpus.token_a_row or (before is not None and self._token_a_row)
+        self.history_ = _by_epoch(pd.concat([self.history_, history]) if before else history)
+        self.n_replicas_, self.n_skipped_words_ = progress.replicas, n_skipped
+        if before and n_skipped and vocabulary.tree is not None:
+            warnings.warn(
+                f"A hierarchical model keeps its vocabulary: {n_skipped:,} new words were skipped.", stacklevel=3
+            )
         return self
 
     def transform(self, X: Any) -> Any:
@@ -192,16 +264,18 @@ class Word2Vec(TransformerMixin, BaseEstimator):
     @property
     def counts_(self) -> pd.Series:
         words = pd.Index(self.vectors_.words, name="word")
-        return pd.Series(self._learned.counts, words, name="count", copy=True)
+        return pd.Series(self._learned.vocabulary.counts, words, name="count", copy=True)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole model to one file, for `load`. If that fails, an older file stays as it was."""
-        seed = None if isinstance(self.random_state, np.random.RandomState) else self.random_state
-        self._check_parameters()
+        check_is_fitted(self)
+        self._check_parameters(self._learned)
         fields = {
             "words": self.vectors_.words,
-            "parameters": {**self.get_params(), "random_state": seed},
+            "parameters": self._stored_parameters(),
             "token_a_row": self._token_a_row,
+            "n_replicas": self.n_replicas_,
+            "n_skipped_words": self.n_skipped_words_,
             "history": self.history_.to_dict("list"),
         }
         write_model(path, Stored("Word2Vec", fields, self._learned.to_arrays()))
@@ -209,8 +283,9 @@ class Word2Vec(TransformerMixin, BaseEstimator):
     @classmethod
     def _from_stored(cls, stored: Stored) -> Self:
         model = cls(**stored.fields["parameters"])
-        model._check_parameters()
         model._learned = Learned.from_arrays(stored.fields["words"], stored.arrays)
+        model._check_parameters(model._learned)
+        model.n_replicas_, model.n_skipped_words_ = stored.fields["n_replicas"], stored.fields["n_skipped_words"]
         model._token_a_row = bool(stored.fields["token_a_row"])
         model.history_ = _by_epoch(pd.DataFrame(stored.fields["history"]))
         return model
@@ -219,13 +294,36 @@ class Word2Vec(TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.one_d_array = tags.input_tags.allow_nan = True
         tags.input_tags.two_d_array = False
-        tags.non_deterministic = self.n_jobs != 1
+        tags.non_deterministic = self.n_jobs != 1 and not self.deterministic
         return tags
 
-    def _check_parameters(self) -> None:
+    def _check_parameters(self, learned: Learned | None = None) -> None:
         allowed.check_parameters(self.get_params(), _RULES)
-        if self.objective == "negative" and not self.negative:
+        hierarchical = self.objective == "hierarchical"
+        if not hierarchical and not self.negative:
             raise ValueError("negative=0 would learn nothing. Use 1 or more, or objective='hierarchical'.")
+        if self.shards and (hierarchical or (self.replicas or 1) > 1 or self.shards > self.vector_size):
+            raise ValueError(
+                "shards needs objective='negative', a single replica, and no more shards than vector_size."
+            )
+        if learned and (learned.vectors.vector_size, learned.vocabulary.tree is not None) != (
+            self.vector_size,
+            hierarchical,
+        ):
+            raise ValueError("vector_size or objective has changed since the model was fitted. Call fit to start anew.")
+
+    def _stored_parameters(self) -> dict[str, Any]:
+        """As JSON can hold them. The checkpoint belongs to one run, on one machine."""
+        seed = None if isinstance(self.random_state, np.random.RandomState) else self.random_state
+        return {**self.get_params(), "random_state": seed, "checkpoint": None}
+
+    def _open_checkpoint(self, before: Learned | None) -> CheckpointFile | None:
+        if self.checkpoint is None:
+            return None
+        settings = {
+            name: value for name, value in self._stored_parameters().items() if name not in ("n_jobs", "max_time")
+        }
+        return CheckpointFile(self.checkpoint, settings, before.vectors.matrix if before else None)
 
     def _tokeniser(self) -> Tokeniser:
         return Tokeniser(bool(self.lowercase), self.token_pattern)
@@ -236,48 +334,47 @@ class Word2Vec(TransformerMixin, BaseEstimator):
         forms += [int(typed)] if typed.removeprefix("-").isdecimal() else []
         return next((form for form in forms if form in self.vectors_), typed)
 
-    def _choose_words(self, counts: Counts) -> Counts:
-        kept = counts.most_frequent(self.min_count, self.max_vocab_size)
-        if len(kept) < 2:
-            raise ValueError(
-                f"Word2vec needs a vocabulary of two words or more. The input has {len(counts):,} distinct words, "
-                f"of which {len(kept)} reach min_count={self.min_count}."
-            )
-        return kept
+    def _vocabulary(self, counts: Counts, before: Learned | None) -> Vocabulary:
+        if before:
+            return before.vocabulary.updated(counts, self.min_count, self.max_vocab_size)
+        return Vocabulary.choose(counts, self.min_count, self.max_vocab_size, self.objective == "hierarchical")
 
-    def _trainer(self, counts: np.ndarray) -> Word2VecTrainer:
-        hierarchical = self.objective == "hierarchical"
-        return Word2VecTrainer(
-            counts=counts,
-            tree=huffman_tree(counts) if hierarchical else None,
+    def _trainer(
+        self, vocabulary: Vocabulary, new_counts: np.ndarray
+    ) -> tuple[Word2VecTrainer, Callable[[Setup], Team]]:
+        if not new_counts.any():
+            raise ValueError(_NOTHING_LEARNED)
+        trainer = (ShardedTrainer if self.shards else Word2VecTrainer)(
+            counts=vocabulary.counts,
+            new_counts=new_counts,
+            tree=vocabulary.tree,
             vector_size=int(self.vector_size),
             cbow=self.architecture == "cbow",
             window=int(self.window),
-            negative=0 if hierarchical else int(self.negative),
+            negative=int(self.negative) if vocabulary.tree is None else 0,
             sample=float(self.sample),
             learning_rate=float(self.learning_rate or _DEFAULT_RATES[self.architecture, self.objective]),
+            rate_growth=_RATE_GROWTH.get((self.objective, self.merge), 0.0) if self.learning_rate is None else 0.0,
+        )
+        if isinstance(trainer, ShardedTrainer):
+            return trainer, functools.partial(Shards, trainer, int(self.shards or 1))
+        return trainer, functools.partial(Replicas, trainer)
+
+    def _plan(self, epochs_done: int) -> Plan:
+        return Plan(
+            epochs=int(self.epochs),
+            seed=int(check_random_state(self.random_state).randint(2**32, dtype=np.int64)) + (epochs_done << 32),
+            threads=None if self.n_jobs in (None, -1) else int(self.n_jobs),
+            max_time=self.max_time,
+            replicas=1 if self.shards else self.replicas and int(self.replicas),
+            average=self.merge == "average",
+            deterministic=bool(self.deterministic),
         )
 
-    def _plan(self) -> Plan:
-        seed = int(check_random_state(self.random_state).randint(2**32, dtype=np.int64))
-        return Plan(int(self.epochs), seed, None if self.n_jobs == -1 else self.n_jobs, self.max_time)
 
-
-def _check_memory(trainer: Word2VecTrainer, scheduler: Scheduler) -> None:
-    needed = 2 * 4 * math.prod(trainer.shape)  # The weights and one copy.
-    if needed > (available := max(worker.memory for worker in scheduler.workers())):
-        raise ValueError(
-            f"{len(trainer.counts):,} words of vector_size={trainer.vector_size} need {format_bytes(needed)} of "
-            f"memory, and there is {format_bytes(available)}. Lower vector_size or max_vocab_size, or raise min_count."
-        )
-
-
-def _tabulate(epochs: list[Epoch]) -> pd.DataFrame:
+def _tabulate(epochs: Sequence[Epoch]) -> pd.DataFrame:
     if not any(tally.examples for tally, _ in epochs):
-        raise ValueError(
-            "Nothing was learned: no sentence kept two words of the vocabulary. "
-            "Check the input, or lower min_count, or pass sample=0."
-        )
+        raise ValueError(_NOTHING_LEARNED)
     rows = [(loss / pairs if pairs else math.nan, tokens, seconds) for (loss, pairs, tokens), seconds in epochs]
     return _by_epoch(pd.DataFrame(rows, columns=["loss", "tokens", "seconds"]))
 

@@ -10,6 +10,7 @@ Rows are given by address, so they may lie in the shared model or in a thread's 
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..memory import LINE
@@ -36,16 +37,45 @@ class Block(NamedTuple):
 @staged
 def update_block(emit: Emitter, block: Block, rate: Value, loss: Memory) -> None:
     """Take one step, and add the pairs' losses to the lanes of ``loss``."""
-    for m in emit.cases(block.outputs.size, range(1, MAX_OUTPUTS + 1)):
-        outputs = [block.outputs.row(j) for j in range(m)]
+    for outputs in _output_tiles(emit, block):
         for first, n in _input_tiles(emit, block):
             for i, dots in _dot_products(emit, block, first, n, outputs):
-                block.pairs.store((first + i) * PITCH, _gradients(emit, block, dots, n, m, rate, loss))
+                block.pairs.store((first + i) * PITCH, _gradients(emit, block, dots, n, len(outputs), rate, loss))
         for single in emit.cases(block.inputs.size.equals(1), [0, 1]):
             (_apply_one if single else _apply_gradients)(emit, block, outputs)
 
 
-def _input_tiles(emit: Emitter, block: Block) -> Any:
+@staged
+def measure_block(emit: Emitter, block: Block) -> None:
+    """The first third of a step: leave the dot products in ``block.pairs``."""
+    for outputs in _output_tiles(emit, block):
+        for first, n in _input_tiles(emit, block):
+            for i, dots in _dot_products(emit, block, first, n, outputs):
+                block.pairs.store((first + i) * PITCH, dots)
+
+
+@staged
+def weigh_margins(emit: Emitter, margins: Memory, rate: Value, loss: Memory) -> None:
+    """The second: turn whole vectors of signed dot products into the sizes of their gradients."""
+    with emit.range(margins.size, LANES) as start:
+        losses, sizes = _logistic(margins.load(start), rate.broadcast())
+        loss.add(0, losses)
+        margins.store(start, sizes)
+
+
+@staged
+def adjust_block(emit: Emitter, block: Block, gains: Memory) -> None:
+    """The last: apply the gradients in ``block.pairs``. Input i has gain i, and output j gain ``MAX_INPUTS + j``."""
+    for outputs in _output_tiles(emit, block):
+        _apply_gradients(emit, block, outputs, gains)
+
+
+def _output_tiles(emit: Emitter, block: Block) -> Iterator[list[Memory]]:
+    for m in emit.cases(block.outputs.size, range(1, MAX_OUTPUTS + 1)):
+        yield [block.outputs.row(j) for j in range(m)]
+
+
+def _input_tiles(emit: Emitter, block: Block) -> Iterator[tuple[Value, int]]:
     """Yield (first input, number of inputs): two at a time, then the odd one."""
     even = block.inputs.size & -2
     with emit.range(even, 2) as first:
@@ -54,7 +84,9 @@ def _input_tiles(emit: Emitter, block: Block) -> Any:
         yield even, 1
 
 
-def _dot_products(emit: Emitter, block: Block, first: Value, n: int, outputs: list[Memory]) -> Any:
+def _dot_products(
+    emit: Emitter, block: Block, first: Value, n: int, outputs: list[Memory]
+) -> Iterator[tuple[int, Value]]:
     """Yield (input, vector of dot products laid out like ``block.pairs``) for a tile of n inputs."""
     inputs = [block.inputs.row(first + i) for i in range(n)]
     sums = [[emit.accumulator() for _ in outputs] for _ in inputs]
@@ -73,17 +105,26 @@ def _gradients(emit: Emitter, block: Block, dots: Value, n: int, m: int, rate: V
     used = [lane // PITCH < n and lane % PITCH < m for lane in range(LANES)]
     picks = [lane % PITCH if used[lane] else LANES for lane in range(LANES)]
     signs = block.signs.load(0).shuffle(emit.vector(0.0), picks)
-    margin = dots * signs
+    losses, gradients = _logistic(dots * signs, signs * rate.broadcast())
+    loss.add(0, losses * abs(signs))
+    return gradients
+
+
+def _logistic(margin: Value, scale: Value) -> tuple[Value, Value]:
+    """``-log(sigmoid(margin))`` and ``scale * sigmoid(-margin)``."""
     # exp(-|margin|) cannot overflow, and the floor keeps subnormal numbers, which are slow, out of the model.
-    distance = abs(dots)
+    distance = abs(margin)
     decay = (distance.if_above(20.0, 20.0, distance) * -math.log2(math.e)).exp2()
     log1p = decay.polynomial(-0.05545931, 0.21866548, -0.46644244, 0.99626195) * decay  # To 1e-4.
-    loss.add(0, (log1p - margin.if_above(0.0, 0.0, margin)) * abs(signs))
-    return margin.if_above(0.0, decay, 1.0) * (signs * rate.broadcast()) / (decay + 1.0)
+    return log1p - margin.if_above(0.0, 0.0, margin), margin.if_above(0.0, decay, 1.0) * scale / (decay + 1.0)
 
 
-def _apply_gradients(emit: Emitter, block: Block, outputs: list[Memory]) -> None:
+def _apply_gradients(emit: Emitter, block: Block, outputs: list[Memory], gains: Memory | None = None) -> None:
     """A strip of columns at a time: the outputs and their updates stay in registers while the inputs pass."""
+
+    def scaled(update: Value, place: Value | int) -> Value:
+        return update if gains is None else update * gains[place].broadcast()
+
     with emit.range(block.width, LANES) as column:
         ys = [row.load(column) for row in outputs]
         updates = [emit.accumulator() for _ in outputs]
@@ -92,11 +133,11 @@ def _apply_gradients(emit: Emitter, block: Block, outputs: list[Memory]) -> None
             total = sink.load(column)
             for j, (y, update) in enumerate(zip(ys, updates, strict=True)):
                 gradient = block.pairs[i * PITCH + j].broadcast()
-                total = total + gradient * y
+                total = total + scaled(gradient, i) * y
                 update.add(0, gradient * x)
             sink.store(column, total)
-        for row, update in zip(outputs, updates, strict=True):
-            row.add(column, update.load(0))
+        for j, (row, update) in enumerate(zip(outputs, updates, strict=True)):
+            row.add(column, scaled(update.load(0), MAX_INPUTS + j))
 
 
 def _apply_one(emit: Emitter, block: Block, outputs: list[Memory]) -> None:
@@ -126,10 +167,10 @@ def average_rows(emit: Emitter, rows: Memory, share: Value, width: Value, mean: 
 
 
 @staged
-def add_to_rows(emit: Emitter, rows: Memory, width: Value, error: Value) -> None:
-    """Add the row at the address ``error`` to each of the rows."""
+def add_to_rows(emit: Emitter, rows: Memory, width: Value, error: Value, gain: Value) -> None:
+    """Add ``gain`` times the row at the address ``error`` to each of the rows."""
     for columns in emit.strips(width):
-        updates = {column: emit.floats_at(error).load(column) for column in columns}
+        updates = {column: emit.floats_at(error).load(column) * gain.broadcast() for column in columns}
         with emit.range(rows.size) as i:
             row = rows.row(i)
             for column, update in updates.items():

@@ -51,7 +51,8 @@ class Corpus:
         """The one pass over the raw rows, or two if ``layout="auto"`` finds that they are tokens."""
         sentences = rows.map(_tokenise, tokeniser, layout == "tokens").cache()
         census = sentences.map(_count_words).reduce()
-        census.shape.check()
+        if layout == "auto":
+            census.shape.check()
         if layout == "auto" and census.shape.is_token_a_row():
             del sentences
             return cls.read(rows, tokeniser, "tokens")

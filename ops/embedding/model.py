@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import step
-from ..memory import LINE, aligned_zeros
+from ..memory import LINE, aligned_zeros, padded
 from ..simd import LANES
 from .block import MAX_INPUTS, PITCH
 
@@ -39,8 +39,9 @@ class Model(NamedTuple):
     weights: np.ndarray  # (INPUT or OUTPUT, word or tree node, padded width)
     hot: np.ndarray  # (as it is now or as last published, INPUT or OUTPUT, row, padded width)
     n_hot: tuple[int, int]
-    stiffness: np.ndarray  # (INPUT or OUTPUT, row): see `Exposure`.
+    stiffness: np.ndarray  # (INPUT or OUTPUT, row): see `Usage`.
     crowd: int  # How many threads publish.
+    touched: np.ndarray  # (INPUT or OUTPUT, row)
 
 
 class Scratch(NamedTuple):
@@ -57,11 +58,22 @@ class Scratch(NamedTuple):
     loss: np.ndarray
 
 
+def random_weights(n_words: int, n_columns: int, vector_size: int, seed: int) -> np.ndarray:
+    """Some columns of an untrained model: inputs uniform within 1 / vector_size of zero, and outputs zero."""
+    weights = aligned_zeros(2, n_words, padded(n_columns))
+    inputs = weights[INPUT]
+    np.random.default_rng(seed).random(dtype=np.float32, out=inputs)
+    inputs -= 0.5
+    inputs *= 2 / vector_size
+    inputs[:, n_columns:] = 0
+    return weights
+
+
 def thread_view(weights: np.ndarray, n_hot: tuple[int, int], stiffness: np.ndarray, crowd: int) -> Model:
     hot = aligned_zeros(2, 2, max(n_hot), weights.shape[2])
     hot[0] = weights[:, : max(n_hot)]
     hot[1] = hot[0]  # Not from the weights again, which other threads are changing.
-    return Model(weights, hot, n_hot, stiffness, crowd)
+    return Model(weights, hot, n_hot, stiffness, crowd, np.zeros(weights.shape[:2], bool))
 
 
 def allocate_scratch(tables: Tables, width: int, max_tokens: int) -> Scratch:
@@ -85,7 +97,8 @@ def allocate_scratch(tables: Tables, width: int, max_tokens: int) -> Scratch:
 
 @step
 def address(model: Model, side: int, row: int) -> int:
-    """Where this thread reads and writes a row."""
+    """Where this thread reads and writes a row, which counts as touched from now on."""
+    model.touched[side, np.uint64(row)] = True
     own = np.int64(model.hot.ctypes.data) + side * model.hot.strides[1]
     shared = np.int64(model.weights.ctypes.data) + side * model.weights.strides[0]
     return (own if row < model.n_hot[side] else shared) + row * model.weights.strides[1]  # pyright: ignore[reportReturnType]

@@ -22,7 +22,7 @@ class MeanPooling:
         """The mean of each row's known words, or zeros if it has none."""
         rows, alphabet, matrix = as_arrow(column), self.vectors.alphabet, self.vectors.matrix
         tokens, shape = read_rows(rows, self.tokeniser)
-        shape.check()
+        shape.check(allowed=3)  # A few rows of real text may look like lists.
         means = np.zeros((len(rows), matrix.shape[1]), np.float32)
         _average(*tokens.arrays(), alphabet.ids(tokens.words), read_only(matrix), np.zeros(matrix.shape[1]), means)
         if self.token_a_row and not is_list(rows):

@@ -167,9 +167,19 @@ class WordVectors:
         vector_files.write_vectors(path, self.alphabet.values, self.matrix, binary, header)
 
     @classmethod
-    def load_word2vec(cls, path: Path, binary: bool | None = None, *, encoding: str = "utf-8") -> WordVectors:
-        """Read word2vec's text or binary format, or GloVe's text. File names work as in `save_word2vec`."""
+    def load_word2vec(
+        cls, path: Path, binary: bool | None = None, *, encoding: str = "utf-8", drop_repeats: bool = False
+    ) -> WordVectors:
+        """Read word2vec's text or binary format, or GloVe's text. File names work as in `save_word2vec`.
+
+        A word that stands twice is an error, unless ``drop_repeats`` keeps its first vector.
+        """
         words, matrix = vector_files.read_vectors(path, binary, encoding)
+        if len(repeats := np.flatnonzero(words.to_pandas().duplicated())):
+            if not drop_repeats:
+                word = words[repeats[0]].as_py()
+                raise ValueError(f"{path}: {word!r} occurs more than once. drop_repeats=True keeps its first vector.")
+            words, matrix = words.unique(), np.delete(matrix, repeats, axis=0)
         matrix.flags.writeable = False
         try:
             return cls(words, matrix)

@@ -45,9 +45,10 @@ def reading(source: Source) -> Iterator[IO[bytes]]:
 def writing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """A new local file that takes the place of ``path`` only once it is complete and on disk."""
     target = check_writable(path)
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    draft = target.with_name(f"{_draft_prefix(target)}{uuid.uuid4().hex}.part")
     try:
-        with draft.open("xb") as file:
+        # By descriptor, or gzip would record the draft's name.
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666), "wb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
             yield file
@@ -56,6 +57,16 @@ def writing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(target: Path) -> None:
+    """Delete what a killed process left of its attempts to write a file."""
+    for draft in target.parent.glob(f"{_draft_prefix(target)}*.part"):
+        draft.unlink(missing_ok=True)
+
+
+def _draft_prefix(target: Path) -> str:
+    return f".chunkwise-{zlib.crc32(os.fsencode(target.name)):08x}-"
 
 
 def through_codec(file: IO[bytes], name: str | os.PathLike[str], mode: str) -> Any:

@@ -6,10 +6,12 @@ Every member has a checksum, and nothing in the file can run code.
 import json
 import math
 import os
+import struct
+import time
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from .files import writing
 
 FORMAT, VERSION = "chunkwise", 1
 _MANIFEST = "manifest.json"
+_LOCAL_HEADER = struct.Struct("<26xHH")  # It ends with the lengths of the name and of the extra fields that follow.
 
 
 class Stored(NamedTuple):
@@ -28,14 +31,14 @@ class Stored(NamedTuple):
 def write_model(path: str | os.PathLike[str], stored: Stored) -> None:
     manifest = {"format": FORMAT, "version": VERSION, "kind": stored.kind, "fields": stored.fields}
     with writing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(_MANIFEST, json.dumps({**manifest, "arrays": list(stored.arrays)}, default=_plain))
+        archive.writestr(_MANIFEST, json.dumps({**manifest, "arrays": list(stored.arrays)}, default=plain))
         for name, array in stored.arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+            with archive.open(_aligned(f"{name}.npy", file.tell()), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
 
 
-def read_model(path: str | os.PathLike[str]) -> Stored:
-    """The arrays are read-only."""
+def read_model(path: str | os.PathLike[str], mmap: bool = False) -> Stored:
+    """The arrays are read-only. With ``mmap`` they are checked like any others, but stay on disk."""
     with Path(path).expanduser().open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -44,7 +47,9 @@ def read_model(path: str | os.PathLike[str]) -> Stored:
                 if manifest["format"] != FORMAT:
                     raise ValueError(f"its format is {manifest['format']!r}")
                 if manifest["version"] <= VERSION:
-                    arrays = {name: _read_array(archive, f"{name}.npy") for name in manifest["arrays"]}
+                    arrays = {
+                        name: _read_array(archive, f"{name}.npy", file if mmap else None) for name in manifest["arrays"]
+                    }
                     return Stored(manifest["kind"], manifest["fields"], arrays)
         except MemoryError:
             raise
@@ -73,19 +78,36 @@ def _check_sizes(archive: zipfile.ZipFile, file_size: int) -> None:
         raise ValueError("its members are compressed, or larger than the file")
 
 
-def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    with archive.open(name) as member:
+def _aligned(name: str, offset: int) -> zipfile.ZipInfo:
+    """A member with an extra field that pads its data to a cache line, so that it can be mapped and used in place."""
+    member = zipfile.ZipInfo(name, time.localtime()[:6])
+    padding = -(offset + _LOCAL_HEADER.size + len(name) + 4 + 20) % 64  # That field's own header, and ZIP64's field.
+    member.extra = struct.pack("<HH", 0xCAFE, padding) + bytes(padding)
+    return member
+
+
+def _read_array(archive: zipfile.ZipFile, name: str, map_from: IO[bytes] | None) -> np.ndarray:
+    info = archive.getinfo(name)
+    with archive.open(info) as member:
         np.lib.format.read_magic(member)
-        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
-        if math.prod(shape) * dtype.itemsize != archive.getinfo(name).file_size - member.tell():
-            raise ValueError(f"{name} does not have the size that it claims")
-        member.seek(0)
-        array = np.lib.format.read_array(member, allow_pickle=False)
-    array.flags.writeable = False
-    return array
+        shape, by_column, dtype = np.lib.format.read_array_header_1_0(member)
+        header_size = member.tell()
+        if by_column or dtype.hasobject or math.prod(shape) * dtype.itemsize != info.file_size - header_size:
+            raise ValueError(f"{name} is not the array that it claims to be")
+        if map_from is None:
+            member.seek(0)
+            array = np.lib.format.read_array(member, allow_pickle=False)
+            array.flags.writeable = False
+            return array
+        while member.read(2**22):  # Reaching the end checks the CRC.
+            pass
+    map_from.seek(info.header_offset)
+    start = info.header_offset + _LOCAL_HEADER.size + sum(_LOCAL_HEADER.unpack(map_from.read(_LOCAL_HEADER.size)))
+    return np.asarray(np.memmap(map_from, dtype, "r", start + header_size, shape))
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """What JSON stores for a value that it does not know."""
     if isinstance(value, np.generic):
         return value.item()
     raise TypeError(f"{value!r} cannot be stored in a model file.")

@@ -75,6 +75,10 @@ def _read_binary(path: str | os.PathLike[str], encoding: str) -> tuple[pa.Array,
             words.append(data[start:space].lstrip(b"\n").decode(encoding))
             row[:] = np.frombuffer(data, "<f4", size, space + 1)
             start = space + 1 + 4 * size
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"{path}: word {len(words) + 1} is not {encoding}. Give the encoding; latin-1 reads any."
+        ) from error
     except ValueError as error:
         raise ValueError(f"{damaged} At word {len(words) + 1}: {error}.") from error
     if data[start:].strip():

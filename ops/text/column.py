@@ -17,6 +17,7 @@ from ..features.alphabet import as_symbols, is_text
 from .tokeniser import Tokeniser
 from .tokens import Tokens
 
+_INNER_SPACE = r"\S\s+\S"
 _PRINTED_LIST = r"""^[\[(](?:['"](?s:.*)['"],?|-?\d+(?:,?\s+-?\d+)+)[\])]$"""
 
 
@@ -27,14 +28,15 @@ class Shape:
     missing: int = 0
     scalars: int = 0  # Strings or numbers, as opposed to lists. The rest count some of these.
     phrases: int = 0  # With several tokens.
-    spaced: int = 0  # With a space inside, in chunks where phrases are few.
+    spaced: int = 0  # With a space inside; a lower bound, but 0 only if there are none.
     printed_lists: int = 0
 
     def merge(self, other: Shape) -> Shape:
         return Shape(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
 
-    def check(self) -> None:
-        if 2 * self.printed_lists > self.scalars:
+    def check(self, allowed: int = 0) -> None:
+        """Raise if most rows, and more than ``allowed``, are printed lists."""
+        if self.printed_lists > max(self.scalars / 2, allowed):
             raise ValueError(
                 "The rows are strings such as \"['a', 'b']\": token lists that were turned into text. Dask does "
                 "that unless you call dask.config.set({'dataframe.convert-string': False}) before building the "
@@ -43,12 +45,11 @@ class Shape:
 
     def is_token_a_row(self) -> bool:
         """Whether the column has H2O's layout. Where it could be read either way, raise."""
-        if not self.scalars or self.phrases * 10 >= self.scalars or (self.spaced and not self.missing):
-            return False
-        if self.missing and not self.spaced:
-            return True
+        signs = [self.missing > 0, self.phrases * 10 < self.scalars, self.scalars > 0 and not self.spaced]
+        if sum(signs) != 2:
+            return all(signs)
         raise ValueError(
-            "Nearly every row is a single word. If each row is one token and a missing value ends a sentence, "
+            "The rows look like single tokens. If each row is one token and a missing value ends a sentence, "
             "pass layout='tokens'. If each row is a text, pass layout='texts'; a script without spaces needs "
             "token lists or a token_pattern."
         )
@@ -99,7 +100,7 @@ def read_rows(column: Any, tokeniser: Tokeniser) -> tuple[Tokens, Shape]:
         return Tokens.from_flat(array, np.arange(len(array) + 1)), Shape(array.null_count, scalars)
     tokens = tokeniser.tokenise(array)
     phrases = int(np.count_nonzero(np.diff(tokens.offsets) > 1))
-    spaced = phrases if 2 * phrases > scalars else _count_matches(array, r"\S\s+\S")
+    spaced = _count_matches(array[:100], _INNER_SPACE) or _count_matches(array, _INNER_SPACE)
     bracketed = array.filter(pc.or_(pc.starts_with(array, "["), pc.starts_with(array, "(")))
     return tokens, Shape(array.null_count, scalars, phrases, spaced, _count_matches(bracketed, _PRINTED_LIST))
 

@@ -1,6 +1,7 @@
 """What counts as a word."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -53,13 +54,18 @@ class Tokeniser:
     def normalise(self, texts: pa.Array) -> pa.Array:
         """The spelling that words have in the vocabulary."""
         foreign = pc.invert(pc.string_is_ascii(texts))
-        texts = _rewrite(texts, foreign, lambda some: pc.utf8_normalize(some, "NFC"))
+        texts = _rewrite(texts, foreign, _compose)
         if not self.lowercase:
             return texts
         # Arrow changes case letter by letter, which misses the Greek final sigma.
         final_sigma = r"([\pL\pM])Σ([^\pL\pM]|$)", r"\1ς\2"
         greek = pc.match_substring(texts, "Σ")
         return pc.utf8_lower(_rewrite(texts, greek, lambda some: pc.replace_substring_regex(some, *final_sigma)))
+
+
+def _compose(texts: pa.Array) -> pa.Array:
+    # Arrow's own NFC decomposes, in some of the versions that we support.
+    return pa.array([unicodedata.normalize("NFC", text) for text in texts.to_pylist()], texts.type)
 
 
 def _separate_words(pieces: pa.Array) -> pa.Array:

@@ -1,9 +1,11 @@
 """The compiled kernel against word2vec written plainly in NumPy."""
 
+import itertools
 import os
 import platform
 import subprocess
 import sys
+import tempfile
 
 import numpy as np
 import pytest
@@ -12,10 +14,11 @@ from scipy.special import expit
 from chunkwise.ops.embedding.block import MAX_INPUTS, MAX_OUTPUTS
 from chunkwise.ops.embedding.huffman import huffman_tree
 from chunkwise.ops.embedding.model import LAG, REUSE
+from chunkwise.ops.embedding.shard import Batch, Shard, weigh
 from chunkwise.ops.embedding.trainer import Word2VecTrainer
 from chunkwise.ops.memory import aligned_zeros
-from chunkwise.topology.replica import Visit
 from chunkwise.topology.shares import Span
+from chunkwise.topology.trainer import Visit
 
 COUNTS = 200_000 // np.arange(1, 401) ** 2
 SEED = 12345
@@ -83,9 +86,10 @@ def train_plainly(trainer, weights, stream):
 def make_case(cbow, negative, size, window=3, sample=0.0, rate=0.01):
     random = np.random.default_rng(size)
     trainer = Word2VecTrainer(
-        COUNTS, None if negative else huffman_tree(COUNTS), size, cbow, window, negative, sample, rate
+        COUNTS, COUNTS, None if negative else huffman_tree(COUNTS), size, cbow, window, negative, sample, rate
     )
-    weights = aligned_zeros(*trainer.shape)
+    trainer = trainer.prepare(1)
+    weights = trainer.copy(np.zeros(trainer.shape))
     weights[..., :size] = random.normal(0, size**-0.25, (2, len(COUNTS), size))
     stream = random.permutation(len(COUNTS))[:300].astype(np.int32)
     stream[random.integers(300, size=15)] = -1
@@ -93,7 +97,7 @@ def make_case(cbow, negative, size, window=3, sample=0.0, rate=0.01):
 
 
 def train(trainer, weights, *spans, n_threads=1):
-    return trainer.train(weights, iter([Visit(span, SEED, 0.0, 0.0) for span in spans]), n_threads)
+    return trainer.train(weights, [Visit(span, SEED, 0.0, 0.0) for span in spans], n_threads)[0]
 
 
 @pytest.mark.parametrize("cbow", [False, True])
@@ -133,9 +137,36 @@ def test_a_threads_own_rows_are_published_in_full_while_they_change_little():
     assert np.abs(shared - alone).max() < 1e-3 * np.abs(alone - before).max()
 
 
+@pytest.mark.parametrize("cbow", [False, True])
+@pytest.mark.parametrize(("size", "edges"), [(20, [0, 20]), (35, [0, 1, 18, 35])])
+def test_shards_together_do_what_the_kernel_does(cbow, size, edges):
+    # At so small a rate, stale and damped gradients are the same as fresh ones.
+    trainer, weights, stream = make_case(cbow, negative=11, size=size, window=8, rate=2e-6)
+    before, spans = weights.copy(), [Span(stream[:130], 0, 100, 0), Span(stream[70:], 30, 230, 70)]
+    tally = train(trainer, weights, *spans)
+    shards = [Shard(trainer, range(*columns), 0) for columns in itertools.pairwise(edges)]
+    for side, (shard, columns) in itertools.product((0, 1), zip(shards, itertools.pairwise(edges), strict=True)):
+        shard.write(side, slice(None), before[side, :, slice(*columns)])
+    batch = Batch.pack(spans, SEED, trainer.learning_rate)
+    sizes, loss = weigh([shard.measure(batch) for shard in shards], batch.rate)
+    for shard in shards:
+        shard.measure(Batch.pack(spans[:1], SEED + 1, 1.0))  # Another batch in between disturbs nothing.
+        shard.adjust(batch, sizes)
+    joined = np.stack([np.hstack([shard.read(side, slice(None)) for shard in shards]) for side in (0, 1)])
+    assert (loss, len(sizes)) == (pytest.approx(tally.loss, rel=5e-3), tally.examples)
+    assert np.abs(joined - weights[..., :size]).max() < 0.03 * np.abs(weights - before).max()
+    with pytest.raises(RuntimeError, match="gradients for"):
+        shards[0].adjust(batch, sizes[:-1])
+    shards[0].step((0.0, 0), None, batch)
+    with pytest.raises(ConnectionError, match="repeat"):
+        shards[0].step((0.0, 0), None, batch)
+    with pytest.raises(RuntimeError, match="disagree"):
+        weigh([sizes, sizes[:-1]], batch.rate)
+
+
 def test_rows_past_two_to_the_31_floats_are_reached():
     n_words, size = 2**18, 2**13
-    trainer = Word2VecTrainer(np.ones(n_words, int), None, size, False, 1, 1, 0.0, 0.5)
+    trainer = Word2VecTrainer(np.ones(n_words, int), np.ones(n_words, int), None, size, False, 1, 1, 0.0, 0.5)
     try:
         weights = aligned_zeros(*trainer.shape)  # Untouched pages take no memory.
     except MemoryError:
@@ -146,16 +177,11 @@ def test_rows_past_two_to_the_31_floats_are_reached():
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64" or "NUMBA_CPU_NAME" in os.environ, reason="x86 only")
-def test_the_avx2_kernel_matches_numpy_too():
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        f"{__file__}::test_the_kernel_matches_numpy",
-    ]
-    environment = {**os.environ, "NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
-    result = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout
+def test_all_this_holds_with_avx2_and_checked_indexes():
+    environment = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma", "NUMBA_BOUNDSCHECK": "1"}
+    with tempfile.TemporaryDirectory() as cache:
+        command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
+        result = subprocess.run(
+            command, env={**os.environ, **environment, "NUMBA_CACHE_DIR": cache}, capture_output=True
+        )
+    assert result.returncode == 0, result.stdout.decode()

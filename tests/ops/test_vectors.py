@@ -111,6 +111,11 @@ def test_gensim_reads_our_files_and_we_read_its(vectors, peer, tmp_path, name):
     assert_same(cw.WordVectors.load_word2vec(path), vectors)
 
 
+def test_a_repeated_word_can_keep_its_first_vector(tmp_path):
+    (path := tmp_path / "glove.txt").write_text("a 1\nb 2\na 3\nc 4")
+    assert_same(cw.WordVectors.load_word2vec(path, drop_repeats=True), cw.WordVectors("abc", [[1], [2], [4]]))
+
+
 def test_glove_text_is_read_as_people_save_it(tmp_path):
     (path := tmp_path / "glove.txt").write_bytes("\ufeffa 1 2 \r\n\r\n. . .\t3e0  -4\r\né +.5 6".encode())
     assert_same(cw.WordVectors.load_word2vec(path), cw.WordVectors(["a", ". . .", "é"], [[1, 2], [3, -4], [0.5, 6]]))

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from chunkwise.topology import shares
 from chunkwise.topology.chunks import Chunks
 from chunkwise.topology.schedulers import Threads, open_scheduler
+from chunkwise.topology.shares import Layout, deal
 from chunkwise.topology.spill import spill
 
 
@@ -43,17 +43,24 @@ def test_a_spilled_value_is_equal(value):
     assert spill(value) == value
 
 
-@given(st.lists(st.integers(0, 40), min_size=1).filter(sum), st.integers(1, 9), st.integers(0, 12), st.integers(10, 99))
-def test_blocks_and_margins_do_not_depend_on_the_chunks(lengths, block_rows, margin, leg_rows):
+@given(
+    lengths=st.lists(st.integers(0, 40), min_size=1).filter(sum),
+    block_rows=st.integers(1, 9),
+    margin=st.integers(0, 12),
+    n_legs=st.integers(1, 3),
+    n_replicas=st.integers(1, 4),
+    packed=st.booleans(),
+)
+def test_blocks_are_dealt_evenly_whatever_the_chunks(lengths, block_rows, margin, n_legs, n_replicas, packed):
     rows, scheduler = np.arange(sum(lengths)), Threads()
+    layout = Layout(len(rows), block_rows, margin, n_legs)
+    assume(layout.n_blocks >= n_legs * n_replicas)
+    scheduler.shares_memory = not packed
     chunks = Chunks(scheduler.put(np.split(rows, np.cumsum(lengths)[:-1])), scheduler)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shares, "LEG_ROWS", leg_rows)
-        dealt = scheduler.compute(shares.deal(chunks, shares.Layout(len(rows), block_rows, margin), None))
-    spans = [share.span(block) for share in dealt for block in share.blocks]
-    assert np.concatenate([span.rows[span.start : span.stop] for span in spans]).tolist() == rows.tolist()
-    for block, span in enumerate(spans):
-        assert (
-            span.rows.tolist() == rows[max(block * block_rows - margin, 0) : (block + 1) * block_rows + margin].tolist()
-        )
-        assert span.position == span.rows[0]
+    dealt = [scheduler.compute(legs) for legs in deal(chunks, layout, [None] * n_replicas)]
+    assert np.ptp([[len(leg.blocks) for leg in legs] for legs in dealt], axis=0).max() <= 1
+    spans = sorted((block, leg.span(block)) for legs in dealt for leg in legs for block in leg.blocks)
+    assert np.concatenate([span.rows[span.start : span.stop] for _, span in spans]).tolist() == rows.tolist()
+    for block, span in spans:
+        start = max(block * block_rows - margin, 0)
+        assert (span.position, span.rows.tolist()) == (start, rows[start : (block + 1) * block_rows + margin].tolist())

@@ -26,8 +26,11 @@ def assert_same(loaded, model):
     np.testing.assert_equal(loaded._learned.to_arrays(), model._learned.to_arrays())
 
 
-def test_a_model_comes_back_whole(fitted, saved):
-    loaded = cw.load(saved)
+@pytest.mark.parametrize("mmap", [False, True])
+def test_a_model_comes_back_whole(fitted, saved, mmap):
+    loaded = cw.load(saved, mmap=mmap)
+    assert isinstance(loaded.vectors_.matrix.base, np.memmap) == mmap
+    assert loaded.vectors_.matrix.flags.aligned
     assert_same(loaded, fitted)
     assert set(loaded._learned.to_arrays()) == {"input_vectors", "output_vectors", "counts", "tree"}
     np.testing.assert_array_equal(loaded.transform(topics.texts(5)), fitted.transform(topics.texts(5)))
@@ -40,14 +43,14 @@ def test_any_words_are_stored(tmp_path, words):
     assert_same(cw.load(tmp_path / "m"), model)
 
 
-@given(st.floats(0, 1, exclude_max=True), st.integers(0, 255))
-def test_a_cut_or_changed_file_is_refused_or_unharmed(fitted, saved, place, flip):
+@given(st.floats(0, 1, exclude_max=True), st.integers(0, 255), st.booleans())
+def test_a_cut_or_changed_file_is_refused_or_unharmed(fitted, saved, place, flip, mmap):
     data = bytearray(saved.read_bytes())
     i = int(place * len(data))
     data[i] ^= flip
     (path := saved.with_name("bad.cw")).write_bytes(data if flip else data[:i])
     try:
-        assert_same(cw.load(path), fitted)
+        assert_same(cw.load(path, mmap=mmap), fitted)
     except ValueError as error:
         assert "bad.cw is damaged" in str(error)  # noqa: PT017
 

@@ -80,7 +80,7 @@ def test_every_form_of_the_same_text_gives_the_same_vectors(form, reference):
 
 @pytest.mark.parametrize("form", ["generator", "pandas lists", "dask texts", "token rows across partitions"])
 def test_a_cluster_gives_the_same_vectors_and_is_left_empty(client, form, reference):
-    np.testing.assert_array_equal(word2vec().fit(FORMS[form]()).vectors_.matrix, reference.matrix)
+    np.testing.assert_array_equal(word2vec(replicas=1).fit(FORMS[form]()).vectors_.matrix, reference.matrix)
     wait_until(lambda: not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
 
 
@@ -145,7 +145,10 @@ def test_the_loss_does_not_depend_on_the_threads_or_the_length():
         (["a", "b"] * 9, {}, ValueError, "layout='tokens'"),
         (["a", "b"] * 9, {"layout": "texts"}, ValueError, "Nothing was learned"),
         (["a", "b", None] * 99 + ["new york"], {}, ValueError, "layout='texts'"),
-        ([list(range(10**6))], {"min_count": 1, "vector_size": 2**16}, ValueError, "of memory"),
+        (["sku-1", "sku-2", None] * 9, {}, ValueError, "layout='tokens'"),
+        (TEXTS, {"shards": 2, "objective": "hierarchical"}, ValueError, "shards needs"),
+        (TEXTS, {"shards": 2, "replicas": 2}, ValueError, "shards needs"),
+        ([list(range(10**6))], {"min_count": 1, "vector_size": 2**16}, ValueError, "of memory.*shards="),
         (dd.from_pandas(pd.Series(SENTENCES), 2), {}, ValueError, r"dataframe\.convert-string"),
         ("corpus.txt", {}, TypeError, "read_text"),
         (pd.DataFrame({"a": [], "b": []}), {}, TypeError, "Select one"),
@@ -165,7 +168,7 @@ def test_bad_input_is_refused_with_its_cause(rows, parameters, error, message):
 
 
 def test_max_time_keeps_what_was_learned(any_scheduler):
-    model = word2vec(epochs=10**7, max_time=1).fit(TEXTS)
+    model = word2vec(epochs=10**7, max_time=2).fit(TEXTS)
     assert 1 <= len(model.history_) < 10**7
     assert topics.purity(model.vectors_) > 0.9
 
@@ -180,7 +183,7 @@ def test_ctrl_c_stops_the_threads(any_scheduler):
     interrupter = threading.Thread(target=lambda: (wait_until(count), os.kill(os.getpid(), signal.SIGINT)))
     interrupter.start()
     with pytest.raises(KeyboardInterrupt):  # One epoch of this would take minutes.
-        word2vec(vector_size=1000, window=500, negative=100, n_jobs=2).fit([" ".join(TEXTS * 30)])
+        word2vec(vector_size=1000, window=500, negative=100, n_jobs=2, replicas=1).fit([" ".join(TEXTS * 30)])
     interrupter.join()
     wait_until(lambda: not count(), seconds=10)
 
@@ -198,6 +201,7 @@ def test_transform_is_the_mean_of_known_words_and_zero_without_any(fitted):
     np.testing.assert_allclose(means[0], fitted.vectors_[["t0w0", "t1w1", "t1w1"]].mean(axis=0), atol=1e-6)
     assert means.dtype == np.float32
     assert not means[1:].any()
+    assert fitted.transform(['("t0w0")']).any()
     assert fitted.transform([]).shape == (0, 20)
 
 

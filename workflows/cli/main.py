@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+_scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler, not on threads.")
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="chunkwise")
@@ -31,12 +33,18 @@ def main() -> None:
 @click.option("--lowercase/--keep-case", default=True, help="[default: lowercase]")
 @click.option("--token-pattern", metavar="REGEX", help="What counts as a word.")
 @click.option("--max-time", type=float, metavar="SECONDS", help="Stop training after this long.")
+@click.option("--replicas", type=int, help="Copies of the model.  [default: one for each worker]")
+@click.option("--shards", type=int, help="Split the model's columns over so many workers.")
+@click.option("--deterministic", is_flag=True, help="Depend only on the data, the seed and the replica count.")
+@click.option("--checkpoint", metavar="PATH", help="Keep progress in this file, and go on from it.")
 @click.option("--n-jobs", type=int, help="Training threads.  [default: all]")
 @click.option("--random-state", type=int, help="The seed.")
-def embed(inputs: tuple[str, ...], output: str, encoding: str, **parameters: Any) -> None:
+@_scheduler_option
+def embed(inputs: tuple[str, ...], output: str, encoding: str, scheduler: str | None, **parameters: Any) -> None:
     """Learn word vectors from text files: paths, globs or URLs, with a sentence or paragraph on each line."""
     from ...ops.formats.files import check_writable
     from ...ops.formats.model_file import is_model_file
+    from ...topology.schedulers import connect
     from ..reading import read_text
     from ..word2vec import Word2Vec
 
@@ -46,7 +54,9 @@ def embed(inputs: tuple[str, ...], output: str, encoding: str, **parameters: Any
         if (target := check_writable(output)).exists() and target.stat().st_size and not is_model_file(target):
             raise FileExistsError(f"{output} exists and is not a model file. Remove it, or choose another name.")
         model = Word2Vec(layout="texts", **{name: value for name, value in parameters.items() if value is not None})
-        model.fit(read_text(inputs, encoding=encoding)).save(output)
+        with connect(scheduler):
+            model.fit(read_text(inputs, encoding=encoding))
+        model.save(output)
     click.echo(
         f"Saved {output}: {len(model.vectors_):,} words from {model.counts_.sum():,} tokens, "
         f"loss {model.history_['loss'].iloc[-1]:.4f}, {time.monotonic() - began:.1f} s"
@@ -62,18 +72,21 @@ def similar(model: str, word: str, topn: int) -> None:
     from ..loading import load
 
     with _plain_errors():
-        fitted = load(model)
+        fitted = load(model, mmap=True)
         neighbours = fitted.vectors_.most_similar(fitted._spelling(word), topn)
     for neighbour, cosine in neighbours.items():
         click.echo(f"{cosine:.3f}\t{neighbour}")
 
 
 @main.command()
-def demo() -> None:
+@_scheduler_option
+def demo(scheduler: str | None) -> None:
     """Learn word vectors from the installed libraries' docstrings, and show some."""
+    from ...topology.schedulers import connect
     from .demo import run_demo
 
-    run_demo()
+    with _plain_errors(), connect(scheduler):
+        run_demo()
 
 
 @contextlib.contextmanager
@@ -83,5 +96,5 @@ def _plain_errors() -> Iterator[None]:
         yield
     except KeyError as error:
         raise click.ClickException(error.args[0]) from error
-    except (ValueError, TypeError, OSError) as error:
+    except (ValueError, TypeError, OSError, ImportError) as error:
         raise click.ClickException(str(error)) from error

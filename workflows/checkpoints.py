@@ -1,0 +1,78 @@
+"""The file from which a run goes on after its driver has died."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..ops.formats.files import check_writable, remove_drafts
+from ..ops.formats.model_file import Stored, damaged, plain, read_model, write_model
+from ..topology.plan import Epoch, Progress
+from ..topology.rounds import Snapshot
+from ..topology.shares import Layout
+from ..topology.trainer import Tally, Trainer
+
+KIND = "Checkpoint"
+
+
+class CheckpointFile:
+    """It refuses a file that was made with other settings or from other data, and never overwrites one."""
+
+    def __init__(self, path: str | os.PathLike[str], settings: Mapping[str, Any], learned: np.ndarray | None) -> None:
+        """``learned`` is the first matrix of the model that the run starts from, if there is one."""
+        self._path, self._settings = check_writable(path), json.loads(json.dumps(settings, default=plain))
+        self._stored = read_model(self._path, mmap=True) if self._path.exists() else None
+        self._data: dict[str, Any] = {}
+        remove_drafts(self._path)
+        if self._stored is None:
+            return
+        if self._stored.kind != KIND:
+            raise ValueError(f"{path} holds a {self._stored.kind}, not a checkpoint. Choose another path.")
+        if learned is not None and np.array_equal(self._stored.arrays["weights"][0], learned):
+            self._stored = None  # It ended in the very model that is now trained further.
+            return
+        for name, value in self._settings.items():
+            if (before := self._stored.fields["settings"].get(name, value)) != value:
+                raise self._refusal(f"with {name}={before!r}, not {value!r}")
+
+    def describe(self, trainer: Trainer, sources: Iterable[Any]) -> None:
+        """Note what is trained, and buffers that tell its vocabulary and starting point from any other."""
+        self._trainer, digest = trainer, hashlib.sha256()
+        for source in sources:
+            digest.update(source)
+        self._match("digest", digest.hexdigest())
+
+    def identify(self, checksum: int | None) -> None:
+        self._match("checksum", checksum)
+
+    def load(self) -> Snapshot | None:
+        if self._stored is None:
+            return None
+        try:
+            fields, weights = self._stored.fields, self._stored.arrays["weights"]
+            history = tuple(Epoch(Tally(*tally), seconds) for tally, seconds in fields["history"])
+            layout = Layout(*fields["layout"])
+            progress = Progress(fields["seed"], layout, fields["replicas"], fields["turn"], fields["step"], history)
+            if weights.shape != self._trainer.shape or weights.dtype != np.float32:
+                raise ValueError("its weights have the wrong shape")
+            if not 0 < layout.block_rows <= self._trainer.max_block_rows or layout.margin != self._trainer.margin:
+                raise ValueError("its blocks have the wrong size")
+        except (KeyError, TypeError, ValueError) as error:
+            raise damaged(self._path, error) from error
+        return Snapshot(weights, progress)
+
+    def save(self, snapshot: Snapshot) -> None:
+        assert snapshot.weights is not None
+        fields = {"settings": self._settings, **self._data, **vars(snapshot.progress)}
+        write_model(self._path, Stored(KIND, fields, {"weights": snapshot.weights[..., : self._trainer.shape[2]]}))
+
+    def _match(self, name: str, value: Any) -> None:
+        if self._stored is not None and self._stored.fields.get(name) != value:
+            raise self._refusal("from other data")
+        self._data[name] = value
+
+    def _refusal(self, cause: str) -> ValueError:
+        return ValueError(f"The checkpoint {self._path} was made {cause}. Delete it, or choose another path.")

@@ -1,0 +1,32 @@
+"""Whether a model will fit, worked out before any training."""
+
+import math
+
+from dask.utils import format_bytes
+
+from ..ops.memory import padded
+from ..topology.plan import Plan
+from ..topology.replicas import count_copies
+from ..topology.schedulers import Threads, Worker
+
+USABLE = 0.7  # Of a worker's memory: at 0.8 it pauses.
+
+
+def find_shortage(shape: tuple[int, int, int], plan: Plan, n_shards: int | None, workers: list[Worker]) -> str | None:
+    """A message for the user if weights of this shape cannot be trained on these workers."""
+    n_matrices, n_words, vector_size = shape
+    size = 4 * n_matrices * n_words * padded(math.ceil(vector_size / (n_shards or 1)))
+    is_local, n_replicas = workers[0].address is None, plan.count_replicas(workers)
+    copies = math.ceil(n_shards / len(workers)) if n_shards else count_copies(plan, n_replicas, workers, is_local)
+    needs = [("this process", copies * size, workers) if is_local else ("a worker", copies * size / USABLE, workers)]
+    if not n_shards:
+        needs.append(("this process", 2 * size, Threads().workers()))
+    for place, needed, hosts in needs:
+        if needed > (available := min(host.memory for host in hosts)):
+            smaller = "vector_size or max_vocab_size" + (", or n_jobs" if n_replicas > len(workers) else "")
+            return (
+                f"{n_words:,} words of vector_size={vector_size} need {format_bytes(int(needed))} of memory in "
+                f"{place}, which has {format_bytes(available)}. Split the model over more workers with shards=, "
+                f"or lower {smaller}."
+            )
+    return None
