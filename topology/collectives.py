@@ -10,7 +10,7 @@ from .link_map import LinkMap
 from .reduce import fold, merge, tree_reduce
 from .tasks import Part, identity, task
 
-# Only their ratios matter. docs/benchmarks.md has the measurements.
+# Only their ratios matter. docs/cluster-benchmarks.md has the measurements.
 SECONDS_PER_BYTE = 1e-9
 SECONDS_PER_STEP = 5e-3
 SECONDS_PER_TASK = 1e-3  # Spent in the scheduler, one task after another.
