@@ -182,9 +182,18 @@ def rounds(data: Path, corpus: Path) -> None:
         "one task, in the scheduler": f"{per_task * 1e3:.1f} ms",
     }
     print_table(["", "measured"], map(list, measured.items()))
-    header = ["machines", "rounds", "route", "sent by each, per round", "merge, s per round", "training, s", "total, s"]
+    header = [
+        "tokens",
+        "machines",
+        "rounds",
+        "route",
+        "sent by each, per round",
+        "merge, s per round",
+        "total, minutes",
+    ]
     core_rate = result.tokens / 2 / result.kernel_seconds
-    print_table(header, (estimate(n, core_rate, merging / result.model_bytes) for n in (1, 8, 32, 128)))
+    local = merging / result.model_bytes - 2 * per_byte
+    print_table(header, (estimate(10**power, n, core_rate, local) for power in (10, 11) for n in (1, 8, 32, 128)))
 
 
 def time_links() -> tuple[float, float, float]:
@@ -206,28 +215,23 @@ def time_links() -> tuple[float, float, float]:
         return step, (hop(30_000_000) - step) / 30e6, seconds([task(identity, i) for i in range(2000)]) / 2000
 
 
-def estimate(machines: int, core_rate: float, local_seconds_per_byte: float) -> list[str]:
-    """Ten billion tokens, a million words and 100 dimensions, on machines like ten of these cores at 8 Gbit/s."""
-    n_tokens, n_bytes, plan = 10**10, 8 * 10**8, Plan(epochs=5, seed=0)
+def estimate(n_tokens: int, machines: int, core_rate: float, local_seconds_per_byte: float) -> list[str]:
+    """A million words and 100 dimensions, on machines as fast as ten of these cores, with every row sent each round."""
+    n_bytes, plan = 8 * 10**8, Plan(epochs=5, seed=0)
+    training, labels = (
+        plan.epochs * n_tokens / (machines * 10 * core_rate),
+        [f"{n_tokens // 10**9} billion", str(machines)],
+    )
+    if machines == 1:
+        return [*labels, "", "", "", "", f"{training / 60:.0f}"]
     progress, n_rounds = Progress(0, Layout.choose(n_tokens, machines, 2**14, 0), machines), 0
     while not progress.is_finished(plan):
         progress, n_rounds = progress.after(progress.next_round(plan), Tally(), 0.0), n_rounds + 1
-    training = plan.epochs * n_tokens / (machines * 10 * core_rate)
-    if machines == 1:
-        return ["1", str(n_rounds), "", "", "", f"{training:.0f}", f"{training:.0f}"]
     ring, tree = collectives.ring_cost(machines, n_bytes), collectives.tree_cost(machines, n_bytes)
     route, sent = ("ring", ring.path_bytes) if ring.seconds < tree.seconds else ("tree", 3 * n_bytes)
     merging = min(ring.seconds, tree.seconds) + local_seconds_per_byte * n_bytes
-    total = training + n_rounds * merging
-    return [
-        str(machines),
-        str(n_rounds),
-        route,
-        f"{sent / 1e9:.1f} GB",
-        f"{merging:.1f}",
-        f"{training:.0f}",
-        f"{total:.0f}",
-    ]
+    minutes = (training + n_rounds * merging) / 60
+    return [*labels, str(n_rounds), route, f"{sent / 1e9:.1f} GB", f"{merging:.1f}", f"{minutes:.0f}"]
 
 
 if __name__ == "__main__":

@@ -11,9 +11,9 @@ from .reduce import fold, merge, tree_reduce
 from .tasks import Part, identity, task
 
 # Only their ratios matter. docs/cluster-benchmarks.md has the measurements.
-SECONDS_PER_BYTE = 1e-9
+SECONDS_PER_BYTE = 1e-9  # 8 Gbit/s
 SECONDS_PER_STEP = 5e-3
-SECONDS_PER_TASK = 1e-3  # Spent in the scheduler, one task after another.
+SECONDS_PER_TASK = 1.5e-3  # Spent in the scheduler, one task after another.
 
 Addresses = Sequence[str | None]
 

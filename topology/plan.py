@@ -9,11 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .schedulers import Worker
-from .shares import Layout
+from .shares import MAX_ROUNDS, Layout
 from .trainer import Round, Tally
-
-MAX_ROUNDS = 12  # In an epoch. More cost time, and gained no quality on 32 replicas.
+from .workers import Worker
 
 
 @dataclass(frozen=True)
@@ -71,10 +69,10 @@ class Progress:
 
     def _edges(self, plan: Plan) -> list[int]:
         """The number of each share's blocks that are done before each round of this turn, and at its end."""
-        n_blocks = self.layout.n_blocks // self.layout.n_legs // self.replicas
+        n_blocks = self.layout.leg_blocks // self.replicas
         if self.replicas == 1 or plan.average:
             return [0, n_blocks]
-        usual = n_blocks / math.ceil(min(1.5 * self.replicas - 1, MAX_ROUNDS) / self.layout.n_legs)
+        usual = n_blocks / math.ceil(min(int(1.7 * (self.replicas - 1)), MAX_ROUNDS) / self.layout.n_legs)
         # Replicas drift apart fastest at first, so a run starts with rounds of one block.
         lengths, length, growth = [], usual if self.turn else min(1, usual), 1 + max(16 / self.replicas**2, 0.15)
         while sum(lengths) < n_blocks - 1e-6:

@@ -17,10 +17,11 @@ from .collectives import allreduce, broadcast
 from .deltas import Band, Delta, fixed_point_scale
 from .plan import Plan, Progress
 from .reduce import merge, tree_reduce
-from .schedulers import Scheduler, Worker
+from .schedulers import Scheduler
 from .shares import Share
 from .tasks import Part, task
 from .trainer import Control, MergeRule, Queue, Round, Tally, Trainer
+from .workers import Worker
 
 MIN_BLOCKS_PER_THREAD = 4  # Of the largest size. With less to do, threads save little and disturb each other much.
 
@@ -55,7 +56,7 @@ class Replicas:
         self._addresses = [site.address for site in setup.sites]
         self._n_bytes = 4 * math.prod(trainer.shape)
         layout = setup.progress.layout
-        self._most_rows = (layout.n_blocks // layout.n_legs // len(setup.shares) + 2) * layout.block_rows
+        self._most_rows = (layout.leg_blocks // len(setup.shares) + 2) * layout.block_rows
         scheduler, n = setup.scheduler, len(setup.sites)
         copies = broadcast(scheduler.lend(trainer), self._addresses)
         self._trainers = scheduler.keep(
@@ -171,7 +172,6 @@ def _train(trainer: Trainer, weights: np.ndarray, queue: Queue, n_threads: int) 
 
 def _apply(job: _Job, trainer: Trainer, weights: np.ndarray, delta: Delta, n_threads: int) -> np.ndarray:
     merged = trainer.copy(weights)
-
     with single_threaded_blas():
         rule = _averaging(job, delta) if job.average else trainer.merge_rule(weights, delta, job.round)
         _in_threads(lambda key: rule(key[0], delta.bands[key], merged), delta.bands, n_threads)

@@ -18,10 +18,11 @@ from .actors import POLL_SECONDS, WorkerLost
 from .chunks import Chunks
 from .plan import Plan, Progress
 from .replicas import Setup
-from .schedulers import Scheduler, Worker, patience
+from .schedulers import Scheduler
 from .shares import Layout, Share, deal
-from .tasks import Part, task
+from .tasks import task
 from .trainer import Control, Round, Tally, Trainer
+from .workers import Worker, patience
 
 ATTEMPTS = 10  # Losses in a row, with no snapshot between them, before giving up.
 SNAPSHOT_SHARE = 0.1  # The most of the time that the default interval spends on snapshots.
@@ -79,7 +80,8 @@ class Driver:
     def _attempt(self) -> Snapshot | None:
         """Train until the run is over, or return None once the workers have changed."""
         workers = self._enough_workers()
-        progress, setup = self._deal(workers)
+        setup = self._deal(workers)
+        progress = setup.progress
         if self._snapshot and progress.is_finished(self.plan):
             return self._snapshot
         with contextlib.closing(self.form_team(setup)) as team, self._control(progress) as control:
@@ -105,29 +107,33 @@ class Driver:
             time.sleep(POLL_SECONDS)
         return workers
 
-    def _deal(self, workers: list[Worker]) -> tuple[Progress, Setup]:
-        chunks, wanted = self.encode(), self.plan.count_replicas(workers)
+    def _deal(self, workers: list[Worker]) -> Setup:
+        chunks = self.encode()
+        weights, progress = self._starting_point(chunks.offsets[-1], self.plan.count_replicas(workers))
+        sites, n_legs = sorted(workers, key=lambda worker: -worker.threads)[: progress.replicas], progress.layout.n_legs
+        addresses = [sites[replica % len(sites)].address for replica in range(progress.replicas)]
+        legs = [leg for share in deal(chunks, progress.layout, addresses) for leg in share]
+        legs = self.scheduler.keep(legs, watch=workers)
+        if self.checkpoint:
+            checksums = self.scheduler.compute([task(Share.checksum, leg) for leg in legs], watch=sites)
+            self.checkpoint.identify(sum(checksums))
+        shares = [legs[start : start + n_legs] for start in range(0, len(legs), n_legs)]
+        return Setup(self.scheduler, self.plan, progress, workers, sites, shares, weights)
+
+    def _starting_point(self, n_rows: int, wanted: int) -> Snapshot:
+        """The last snapshot, with the wanted number of replicas if that may change now."""
         if self._snapshot is None:
-            layout = Layout.choose(chunks.offsets[-1], wanted, self.trainer.max_block_rows, self.trainer.margin)
-            progress = Progress(self.plan.seed, layout, min(wanted, layout.n_blocks // layout.n_legs))
+            layout = Layout.choose(n_rows, wanted, self.trainer.max_block_rows, self.trainer.margin)
+            progress = Progress(self.plan.seed, layout, min(wanted, layout.leg_blocks))
             self._snapshot = Snapshot(self._first_weights, progress)
         weights, progress = self._snapshot
-        layout = progress.layout
-        if chunks.offsets[-1] != layout.n_rows:
+        if n_rows != progress.layout.n_rows:
             if self.checkpoint:
                 self.checkpoint.identify(None)
             raise ValueError("The input changed while it was being trained on.")
-        if not progress.step and not self.plan.deterministic:
-            progress = dataclasses.replace(progress, replicas=min(wanted, layout.n_blocks // layout.n_legs))
-        sites = sorted(workers, key=lambda worker: -worker.threads)[: progress.replicas]
-        dealt = deal(chunks, layout, [sites[replica % len(sites)].address for replica in range(progress.replicas)])
-        kept: list[Part] = self.scheduler.keep([leg for share in dealt for leg in share], watch=workers)
-        if self.checkpoint:
-            self.checkpoint.identify(
-                sum(self.scheduler.compute([task(Share.checksum, leg) for leg in kept], watch=sites))
-            )
-        shares = [kept[start : start + layout.n_legs] for start in range(0, len(kept), layout.n_legs)]
-        return progress, Setup(self.scheduler, self.plan, progress, workers, sites, shares, weights)
+        if progress.step or self.plan.deterministic:
+            return self._snapshot
+        return Snapshot(weights, dataclasses.replace(progress, replicas=min(wanted, progress.layout.leg_blocks)))
 
     def _run_round(self, team: Team, progress: Progress, control: Control) -> Progress:
         round_, began = progress.next_round(self.plan), time.monotonic()

@@ -17,6 +17,8 @@ from .chunks import Chunks
 from .tasks import Part, task
 
 LEG_ROWS = 2**26  # A share is held in legs of this size, so that a worker can spill those not in use.
+# In an epoch. More merges cost time, and gained no quality on 32 replicas. A round reads one leg, so legs grow to fit.
+MAX_ROUNDS = 12
 MIN_BLOCKS = 256  # In a share: enough to shuffle, to cut into rounds, and to keep many threads busy.
 MIN_BLOCK_ROWS = 1024
 
@@ -39,11 +41,17 @@ class Layout(NamedTuple):
     @classmethod
     def choose(cls, n_rows: int, n_replicas: int, max_block_rows: int, margin: int) -> Layout:
         block_rows = min(max(n_rows // (MIN_BLOCKS * n_replicas), MIN_BLOCK_ROWS), max_block_rows)
-        return cls(n_rows, block_rows, margin, -(-n_rows // (LEG_ROWS * n_replicas)))
+        n_legs = -(-n_rows // (LEG_ROWS * n_replicas))
+        return cls(n_rows, block_rows, margin, n_legs if n_replicas == 1 else min(n_legs, MAX_ROUNDS))
 
     @property
     def n_blocks(self) -> int:
         return -(-self.n_rows // self.block_rows)
+
+    @property
+    def leg_blocks(self) -> int:
+        """The fewest blocks in a leg."""
+        return self.n_blocks // self.n_legs
 
     def blocks(self, leg: int) -> range:
         return range(self.n_blocks * leg // self.n_legs, self.n_blocks * (leg + 1) // self.n_legs)

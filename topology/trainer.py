@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from .schedulers import Flag
 from .shares import Share, Span
+from .workers import Flag
 
 if TYPE_CHECKING:
     from .deltas import Band, Delta

@@ -7,7 +7,8 @@ from dask.utils import format_bytes
 from ..ops.memory import padded
 from ..topology.plan import Plan
 from ..topology.replicas import count_copies
-from ..topology.schedulers import Threads, Worker
+from ..topology.threads import Threads
+from ..topology.workers import Worker
 
 USABLE = 0.7  # Of a worker's memory: at 0.8 it pauses.
 

@@ -10,8 +10,9 @@ import pandas as pd
 
 from ..ops.text.column import batches
 from ..topology.chunks import Chunks
-from ..topology.schedulers import Scheduler, Threads
+from ..topology.schedulers import Scheduler
 from ..topology.tasks import identity, task
+from ..topology.threads import Threads
 
 
 def as_column(texts: Any) -> Any:

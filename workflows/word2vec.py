@@ -6,7 +6,7 @@ import functools
 import math
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import dask.dataframe as dd
@@ -14,14 +14,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..ops.embedding.corpus import Corpus
 from ..ops.embedding.pooling import MeanPooling
-from ..ops.embedding.sharding import ShardedTrainer, Shards
 from ..ops.embedding.state import Learned, fingerprint
-from ..ops.embedding.trainer import Word2VecTrainer
 from ..ops.embedding.vectors import WordVectors
 from ..ops.embedding.vocabulary import Vocabulary
 from ..ops.features.counts import Counts
@@ -29,51 +27,18 @@ from ..ops.features.store import Publisher
 from ..ops.formats.model_file import Stored, write_model
 from ..ops.text.column import snapshots
 from ..ops.text.tokeniser import Tokeniser
-from ..topology.plan import Epoch, Plan
-from ..topology.replicas import Replicas, Setup
-from ..topology.rounds import Driver, Team
+from ..topology.plan import Epoch
+from ..topology.rounds import Driver
 from ..topology.schedulers import open_scheduler
-from . import parameters as allowed
-from .checkpoints import CheckpointFile
+from . import word2vec_setup as setup
 from .memory import find_shortage
 from .progress import progress_bar
 from .text_input import as_column, map_rows, pin_column
 
-_RULES = {
-    "vector_size": allowed.whole(1, 2**16),
-    "window": allowed.whole(1, 10_000),
-    "min_count": allowed.whole(0),
-    "sample": allowed.FRACTION,
-    "epochs": allowed.whole(1),
-    "architecture": allowed.one_of("skipgram", "cbow"),
-    "objective": allowed.one_of("negative", "hierarchical"),
-    "negative": allowed.whole(0, 1000),
-    "learning_rate": allowed.POSITIVE.or_none(),
-    "max_vocab_size": allowed.whole(2).or_none(),
-    "lowercase": allowed.BOOLEAN,
-    "token_pattern": allowed.TOKEN_PATTERN,
-    "layout": allowed.one_of("auto", "texts", "tokens"),
-    "max_time": allowed.POSITIVE.or_none(),
-    "replicas": allowed.whole(1, 1024).or_none(),
-    "merge": allowed.one_of("curvature", "average"),
-    "shards": allowed.whole(1, 1024).or_none(),
-    "deterministic": allowed.BOOLEAN,
-    "checkpoint": allowed.PATH.or_none(),
-    "n_jobs": allowed.N_JOBS,
-    "random_state": allowed.RANDOM_STATE,
-}
 _NOTHING_LEARNED = (
     "Nothing was learned: no sentence kept two words of the vocabulary. "
     "Check the input, or lower min_count, or pass sample=0."
 )
-_DEFAULT_RATES = {
-    ("skipgram", "negative"): 0.05,
-    ("skipgram", "hierarchical"): 0.03,
-    ("cbow", "negative"): 0.05,
-    ("cbow", "hierarchical"): 0.035,
-}
-# The merge damps each replica's steps, and a default rate that grows with their number makes up for it.
-_RATE_GROWTH = {("negative", "curvature"): 0.08}
 
 
 class Word2Vec(TransformerMixin, BaseEstimator):
@@ -204,14 +169,16 @@ class Word2Vec(TransformerMixin, BaseEstimator):
         return self._learn(X, getattr(self, "_learned", None))
 
     def _learn(self, X: Any, before: Learned | None) -> Self:
-        self._check_parameters(before)
-        plan = self._plan(len(self.history_) if before else 0)
-        checkpoint = self._open_checkpoint(before)
+        setup.check(self, before)
+        plan = setup.make_plan(self, len(self.history_) if before else 0)
+        checkpoint = setup.open_checkpoint(self, before)
         with open_scheduler() as scheduler, progress_bar("word2vec") as report:
             corpus = Corpus.read(pin_column(X, scheduler), self._tokeniser(), self.layout)
             vocabulary = self._vocabulary(corpus.counts, before)
             new_counts, n_skipped = vocabulary.align(corpus.counts)
-            trainer, form_team = self._trainer(vocabulary, new_counts)
+            if not new_counts.any():
+                raise ValueError(_NOTHING_LEARNED)
+            trainer, form_team = setup.make_trainer(self, vocabulary, new_counts)
             if checkpoint:
                 checkpoint.describe(trainer, fingerprint(vocabulary, before))
             store = Publisher(scheduler)
@@ -269,10 +236,10 @@ class Word2Vec(TransformerMixin, BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole model to one file, for `load`. If that fails, an older file stays as it was."""
         check_is_fitted(self)
-        self._check_parameters(self._learned)
+        setup.check(self, self._learned)
         fields = {
             "words": self.vectors_.words,
-            "parameters": self._stored_parameters(),
+            "parameters": setup.stored_parameters(self),
             "token_a_row": self._token_a_row,
             "n_replicas": self.n_replicas_,
             "n_skipped_words": self.n_skipped_words_,
@@ -284,7 +251,7 @@ class Word2Vec(TransformerMixin, BaseEstimator):
     def _from_stored(cls, stored: Stored) -> Self:
         model = cls(**stored.fields["parameters"])
         model._learned = Learned.from_arrays(stored.fields["words"], stored.arrays)
-        model._check_parameters(model._learned)
+        setup.check(model, model._learned)
         model.n_replicas_, model.n_skipped_words_ = stored.fields["n_replicas"], stored.fields["n_skipped_words"]
         model._token_a_row = bool(stored.fields["token_a_row"])
         model.history_ = _by_epoch(pd.DataFrame(stored.fields["history"]))
@@ -296,34 +263,6 @@ class Word2Vec(TransformerMixin, BaseEstimator):
         tags.input_tags.two_d_array = False
         tags.non_deterministic = self.n_jobs != 1 and not self.deterministic
         return tags
-
-    def _check_parameters(self, learned: Learned | None = None) -> None:
-        allowed.check_parameters(self.get_params(), _RULES)
-        hierarchical = self.objective == "hierarchical"
-        if not hierarchical and not self.negative:
-            raise ValueError("negative=0 would learn nothing. Use 1 or more, or objective='hierarchical'.")
-        if self.shards and (hierarchical or (self.replicas or 1) > 1 or self.shards > self.vector_size):
-            raise ValueError(
-                "shards needs objective='negative', a single replica, and no more shards than vector_size."
-            )
-        if learned and (learned.vectors.vector_size, learned.vocabulary.tree is not None) != (
-            self.vector_size,
-            hierarchical,
-        ):
-            raise ValueError("vector_size or objective has changed since the model was fitted. Call fit to start anew.")
-
-    def _stored_parameters(self) -> dict[str, Any]:
-        """As JSON can hold them. The checkpoint belongs to one run, on one machine."""
-        seed = None if isinstance(self.random_state, np.random.RandomState) else self.random_state
-        return {**self.get_params(), "random_state": seed, "checkpoint": None}
-
-    def _open_checkpoint(self, before: Learned | None) -> CheckpointFile | None:
-        if self.checkpoint is None:
-            return None
-        settings = {
-            name: value for name, value in self._stored_parameters().items() if name not in ("n_jobs", "max_time")
-        }
-        return CheckpointFile(self.checkpoint, settings, before.vectors.matrix if before else None)
 
     def _tokeniser(self) -> Tokeniser:
         return Tokeniser(bool(self.lowercase), self.token_pattern)
@@ -338,38 +277,6 @@ class Word2Vec(TransformerMixin, BaseEstimator):
         if before:
             return before.vocabulary.updated(counts, self.min_count, self.max_vocab_size)
         return Vocabulary.choose(counts, self.min_count, self.max_vocab_size, self.objective == "hierarchical")
-
-    def _trainer(
-        self, vocabulary: Vocabulary, new_counts: np.ndarray
-    ) -> tuple[Word2VecTrainer, Callable[[Setup], Team]]:
-        if not new_counts.any():
-            raise ValueError(_NOTHING_LEARNED)
-        trainer = (ShardedTrainer if self.shards else Word2VecTrainer)(
-            counts=vocabulary.counts,
-            new_counts=new_counts,
-            tree=vocabulary.tree,
-            vector_size=int(self.vector_size),
-            cbow=self.architecture == "cbow",
-            window=int(self.window),
-            negative=int(self.negative) if vocabulary.tree is None else 0,
-            sample=float(self.sample),
-            learning_rate=float(self.learning_rate or _DEFAULT_RATES[self.architecture, self.objective]),
-            rate_growth=_RATE_GROWTH.get((self.objective, self.merge), 0.0) if self.learning_rate is None else 0.0,
-        )
-        if isinstance(trainer, ShardedTrainer):
-            return trainer, functools.partial(Shards, trainer, int(self.shards or 1))
-        return trainer, functools.partial(Replicas, trainer)
-
-    def _plan(self, epochs_done: int) -> Plan:
-        return Plan(
-            epochs=int(self.epochs),
-            seed=int(check_random_state(self.random_state).randint(2**32, dtype=np.int64)) + (epochs_done << 32),
-            threads=None if self.n_jobs in (None, -1) else int(self.n_jobs),
-            max_time=self.max_time,
-            replicas=1 if self.shards else self.replicas and int(self.replicas),
-            average=self.merge == "average",
-            deterministic=bool(self.deterministic),
-        )
 
 
 def _tabulate(epochs: Sequence[Epoch]) -> pd.DataFrame:

@@ -8,9 +8,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from chunkwise.topology.chunks import Chunks
-from chunkwise.topology.schedulers import Threads, open_scheduler
+from chunkwise.topology.schedulers import open_scheduler
 from chunkwise.topology.shares import Layout, deal
 from chunkwise.topology.spill import spill
+from chunkwise.topology.threads import Threads
 
 
 @pytest.mark.parametrize("npartitions", [None, 1, 7])

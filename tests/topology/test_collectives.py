@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from chunkwise.topology import collectives
 from chunkwise.topology.deltas import BAND_ROWS, Delta
-from chunkwise.topology.schedulers import Threads, open_scheduler
+from chunkwise.topology.schedulers import open_scheduler
 from chunkwise.topology.tasks import identity, task
+from chunkwise.topology.threads import Threads
 from chunkwise.topology.trainer import Tally
 
 ROUTES = [collectives.tree_allreduce, collectives.ring_allreduce]

@@ -1,6 +1,8 @@
 import json
 import resource
+import shutil
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,9 +10,12 @@ import pytest
 import topics
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.base import clone
 
 import chunkwise as cw
 from chunkwise.ops.formats.model_file import read_model, write_model
+
+STORED = Path(__file__).with_name("stored")  # Written by released versions; never write these again.
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +66,17 @@ def test_arrays_that_do_not_belong_together_are_refused(saved, tmp_path, name):
     write_model(tmp_path / "m", stored._replace(arrays={**stored.arrays, name: stored.arrays[name][:-1]}))
     with pytest.raises(ValueError, match="damaged"):
         cw.load(tmp_path / "m")
+
+
+def test_files_in_format_1_open_whole(tmp_path):
+    model = cw.load(STORED / "format1.model")
+    assert model.counts_.to_dict() == {"b": 60, "a": 30, "é": 30}
+    assert model._learned.vocabulary.tree.tolist() == [0, 3, 2, -1, 1]
+    np.testing.assert_allclose(model.vectors_["é"], [0.32605377, 0.36796734, 0.6455571], rtol=1e-6)
+    shutil.copy(STORED / "format1.checkpoint", tmp_path / "run")
+    resumed = clone(model).set_params(checkpoint=tmp_path / "run").fit(["a b é b"] * 30)
+    assert len(resumed.history_) == 5
+    np.testing.assert_allclose(resumed.vectors_.matrix, model.vectors_.matrix, atol=0.01)
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
