@@ -21,7 +21,7 @@ from .kernel import Schedule, sweep
 from .model import Model, Scratch, Tables, allocate_scratch, random_weights, thread_view
 from .trainer import Word2VecTrainer
 
-DAMPING = 0.25  # The work that one pair does on a row at rate 1, erring high.
+DAMPING = 1.0  # The work that one pair does on a row at rate 1, erring high.
 _MOST_PAIRS = 2**28  # More than one row can be in, in one batch.
 
 
