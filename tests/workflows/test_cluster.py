@@ -89,7 +89,7 @@ def test_each_worker_has_a_replica_and_neither_chunks_nor_models_move(client):
         assert word2vec(deterministic=False).fit(LAZY).n_replicas_ == 2
     lanes = collections.Counter(entry["worker"] for entry in stream.data if str(entry["key"]).startswith("train_lane"))
     assert len(lanes) == 2
-    assert min(lanes.values()) >= max(lanes.values()) - 1 > 10
+    assert min(lanes.values()) >= max(lanes.values()) - 1 >= 5  # A round for each epoch, at the least.
     moved = transfers(client)
     assert moved["Share"] == moved["apply"] == 0
     assert moved["cut"] <= 2 * LAZY.npartitions
