@@ -21,7 +21,6 @@ from .kernel import Schedule, sweep
 from .model import Model, Scratch, Tables, allocate_scratch, random_weights, thread_view
 from .trainer import Word2VecTrainer
 
-DAMPING = 1.0  # The work that one pair does on a row at rate 1, erring high.
 _MOST_PAIRS = 2**28  # More than one row can be in, in one batch.
 
 
@@ -41,7 +40,9 @@ class Batch(NamedTuple):
 class Shard:
     """An Actor. It keeps nothing of a batch between `measure` and `adjust`."""
 
-    def __init__(self, trainer: Word2VecTrainer, columns: range, seed: int) -> None:
+    def __init__(self, trainer: Word2VecTrainer, columns: range, seed: int, damping: np.ndarray) -> None:
+        """``damping`` is, for each row, the work that one pair is taken to do on it at rate 1."""
+        self._damping = read_only(damping.ravel())
         self._tables, self._n_columns, n_words = trainer.tables, len(columns), len(trainer.counts)
         weights = random_weights(n_words, len(columns), trainer.vector_size, seed + columns.start)
         self._model = thread_view(weights, (0, 0), np.zeros((2, 0)), 1)
@@ -70,7 +71,9 @@ class Shard:
         """Apply gradients of these sizes, one for each pair."""
         self._n_batches += 1
         weights, gains = self._model.weights, np.ones(MAX_INPUTS + MAX_OUTPUTS, np.float32)
-        damper = _Damper(self._pairs, self._n_batches * _MOST_PAIRS, weights.ctypes.data, weights.strides[1])
+        damper = _Damper(
+            self._pairs, self._n_batches * _MOST_PAIRS, self._damping, weights.ctypes.data, weights.strides[1]
+        )
         job = _Adjust(read_only(sizes), gains, damper, self._tables.cbow, self._tables.max_outputs)
         if (n_pairs := self._sweep(job, batch)) != len(sizes):
             raise RuntimeError(f"A shard was sent {len(sizes)} gradients for {n_pairs} pairs.")
@@ -122,6 +125,7 @@ class _Damper(NamedTuple):
 
     pairs: np.ndarray  # By row. Each batch counts from a floor of its own, so there is nothing to clear.
     floor: int
+    damping: np.ndarray
     first_address: int
     row_bytes: int
 
@@ -156,7 +160,7 @@ def _fade(damper: _Damper, address: int, n_pairs: int, rate: np.float32) -> np.f
     row = np.uint64(address - damper.first_address) // np.uint64(damper.row_bytes)
     before = max(damper.pairs[row] - damper.floor, 0)
     damper.pairs[row] = damper.floor + before + n_pairs
-    return np.float32(1) / np.float32((1 + DAMPING * rate * before) ** 2)
+    return np.float32(1) / np.float32((1 + damper.damping[row] * rate * before) ** 2)
 
 
 @kernel

@@ -37,6 +37,12 @@ class ShardedTrainer(Word2VecTrainer):
     def margin(self) -> int:
         return 3 * self.window  # Margins travel with every batch.
 
+    @property
+    def damping(self) -> np.ndarray:
+        """Little for most rows, or they would learn slowly. The busiest have updates to spare, and would oscillate."""
+        work = self.learning_rate * self.batch_rows * self.usage.kept * self.usage.stiffness
+        return np.clip(0.15 * work, 0.25, 2.0).astype(np.float32)
+
 
 class Shards:
     """After a loss all shards are made anew from one snapshot, so a stale call can never reach a live one."""
@@ -50,9 +56,10 @@ class Shards:
         addresses = [worker.address for worker in self.workers]
         self._caller, *copies = scheduler.keep(broadcast(scheduler.lend(trainer), addresses), watch=self.workers)
         self._shards: list[ActorHandle] = []
+        damping = trainer.damping
         try:
             for copy, columns, host in zip(copies, self._columns, hosts, strict=True):
-                self._shards.append(scheduler.actor(Shard, copy, columns, setup.progress.seed, on=host))
+                self._shards.append(scheduler.actor(Shard, copy, columns, setup.progress.seed, damping, on=host))
             if setup.weights is not None:
                 self._write(setup.weights)
         except BaseException:

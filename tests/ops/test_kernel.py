@@ -144,7 +144,7 @@ def test_shards_together_do_what_the_kernel_does(cbow, size, edges):
     trainer, weights, stream = make_case(cbow, negative=11, size=size, window=8, rate=2e-6)
     before, spans = weights.copy(), [Span(stream[:130], 0, 100, 0), Span(stream[70:], 30, 230, 70)]
     tally = train(trainer, weights, *spans)
-    shards = [Shard(trainer, range(*columns), 0) for columns in itertools.pairwise(edges)]
+    shards = [Shard(trainer, range(*columns), 0, np.ones(weights.shape[:2])) for columns in itertools.pairwise(edges)]
     for side, (shard, columns) in itertools.product((0, 1), zip(shards, itertools.pairwise(edges), strict=True)):
         shard.write(side, slice(None), before[side, :, slice(*columns)])
     batch = Batch.pack(spans, SEED, trainer.learning_rate)

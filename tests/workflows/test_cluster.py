@@ -71,6 +71,13 @@ def test_a_deterministic_fit_is_the_same_on_any_threads_or_cluster(client, param
     wait_until(lambda: not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
 
 
+def test_shards_do_not_oscillate_on_a_few_strong_topics():
+    local, sharded = (
+        word2vec(epochs=2, window=10, negative=15, **how).fit(TEXTS * 4) for how in ({"replicas": 1}, {"shards": 2})
+    )
+    assert sharded.history_["loss"][2] < 1.15 * local.history_["loss"][2]
+
+
 def test_shares_in_several_legs_are_trained_in_full(client, monkeypatch):
     monkeypatch.setattr(shares, "LEG_ROWS", 9000)
     model = word2vec(replicas=2).fit(LAZY)
