@@ -2,7 +2,6 @@
 
 import contextlib
 import gzip
-import itertools
 import statistics
 import time
 from collections.abc import Iterator
@@ -117,15 +116,6 @@ def skewed(data: Path, corpus: Path) -> None:
     print_table(["replicas", "analogy", "WordSim-353"], rows)
 
 
-def variants(data: Path, corpus: Path) -> None:
-    """The other variants on 8 replicas"""
-    rows = (
-        [label, *kept(over_seeds(data, corpus, replicas=8, **variant), over_seeds(data, corpus, **variant))]
-        for label, variant in itertools.islice(VARIANTS.items(), 1, None)
-    )
-    print_table(["", "analogy", "WordSim-353"], rows)
-
-
 def speed(data: Path, corpus: Path) -> None:
     """Two one-thread workers beside two threads"""
     rows = []
@@ -235,4 +225,4 @@ def estimate(n_tokens: int, machines: int, core_rate: float, local_seconds_per_b
 
 
 if __name__ == "__main__":
-    command(__doc__, [quality, skewed, variants, speed, shards, rounds])()
+    command(__doc__, [quality, skewed, speed, shards, rounds])()
