@@ -21,7 +21,7 @@ _STEP_OPTIONS: Any = {"forceinline": True, "no_cpython_wrapper": True, **_OPTION
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     # numba notices edits to a kernel's own file only, and names the cache file after the function.
-    function.__qualname__ += f"_{_source_digest()}"
+    function.__qualname__ += f"_{_source_digest(Path(function.__code__.co_filename).parent)}"
     compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # No writable folder: compile once per process.
         compiled.enable_caching()
@@ -45,6 +45,7 @@ def polymorphic(function: Function) -> Function:
 
 
 @functools.cache
-def _source_digest() -> str:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
+def _source_digest(folder: Path) -> str:
+    """Of all that a kernel may inline: steps come from its own folder, or from this one."""
+    sources = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
