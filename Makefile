@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test check benchmark benchmark-cluster
+.PHONY: demo test check benchmark benchmark-cluster benchmark-tables
 
 demo: $(VENV)/.installed
 	$(BIN)/chunkwise demo
@@ -25,6 +25,9 @@ benchmark: $(VENV)/.installed-test
 
 benchmark-cluster: $(VENV)/.installed-test
 	$(BENCHMARK) benchmarks/cluster.py $(DATA) $(SECTIONS)
+
+benchmark-tables: $(VENV)/.installed-test
+	$(BENCHMARK) benchmarks/tables.py $(DATA) $(SECTIONS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -11,7 +11,7 @@ import shutil
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
@@ -70,9 +70,36 @@ def fit_gensim(
 
 
 def score(data: Path, vectors: cw.WordVectors, seconds: float) -> Run:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if platform.system() == "Darwin" else 1024)
+    peak = peak_bytes()
     analogy = vectors.evaluate_analogies(data / "questions-words.txt").loc["total", "accuracy"]
     return Run(seconds, peak, analogy, vectors.evaluate_word_pairs(data / "wordsim353.tsv")["spearman"])
+
+
+def peak_bytes() -> int:
+    """Of this process. Linux's ``ru_maxrss`` would start from that of the parent."""
+    if platform.system() != "Linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
+def race(*calls: Callable[[], Any], repeats: int = 3) -> list[tuple[float, Any]]:
+    """Each call's median time and last result. The calls take turns."""
+    times, results = [[] for _ in calls], [None] * len(calls)
+    for _, (i, call) in itertools.product(range(repeats), enumerate(calls)):
+        results[i], began = None, time.perf_counter()
+        results[i] = call()
+        times[i].append(time.perf_counter() - began)
+    return list(zip(map(statistics.median, times), results, strict=True))
+
+
+def ratio_row(task: str, peer: str, theirs: float, ours: float, *rest: str) -> list[str]:
+    return [task, peer, f"{theirs:.3g}", f"{ours:.3g}", f"{theirs / ours:.1f}", *rest]
+
+
+@contextlib.contextmanager
+def scratch_folder(data: Path) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
 
 
 def isolated(function: Callable[..., Any], *args: Any, environment: dict[str, str] | None = None, **kwargs: Any) -> Any:
@@ -94,10 +121,10 @@ def unpacked_corpus(data: Path) -> Iterator[Path]:
         yield corpus
 
 
-def print_setup() -> None:
+def print_setup(peers: Sequence[str]) -> None:
     from llvmlite.binding import get_host_cpu_name
 
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "dask", "gensim"))
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "dask", *peers))
     print(f"{os.cpu_count()} cores ({get_host_cpu_name()}), Python {platform.python_version()}, {libraries}\n")
 
 
@@ -108,18 +135,23 @@ def print_table(header: list[str], rows: Iterable[list[str]]) -> None:
     print()
 
 
-def command(purpose: str | None, sections: list[Callable[[Path, Path], None]]) -> click.Command:
-    """A command that runs some sections, or all, each under its docstring as a heading."""
+def command(
+    purpose: str | None,
+    sections: list[Callable[[Path, Path], None]],
+    prepare: Callable[[Path], contextlib.AbstractContextManager[Path]] = unpacked_corpus,
+    peers: Sequence[str] = ("gensim",),
+) -> click.Command:
+    """A command that runs some sections, or all, on the data and what ``prepare`` makes of it."""
     by_name = {section.__name__: section for section in sections}
 
     @click.command(help=purpose)
     @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
     @click.argument("names", nargs=-1, type=click.Choice(list(by_name)))
     def main(data: Path, names: tuple[str, ...]) -> None:
-        print_setup()
-        with unpacked_corpus(data) as corpus, dask.config.set({"chunkwise.progress": False}):
+        print_setup(peers)
+        with prepare(data) as prepared, dask.config.set({"chunkwise.progress": False}):
             for name in names or by_name:
                 print(f"## {by_name[name].__doc__}\n")
-                by_name[name](data, corpus)
+                by_name[name](data, prepared)
 
     return main

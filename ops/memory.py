@@ -38,3 +38,8 @@ def read_only(array: np.ndarray) -> np.ndarray:
     view = np.require(array, requirements=["C", "A"]).view()
     view.flags.writeable = False
     return view
+
+
+def optional(array: np.ndarray | None) -> np.ndarray:
+    """Floats for a kernel, where an empty array stands for None so that one compilation serves both."""
+    return read_only(np.zeros(0) if array is None else array)

@@ -12,6 +12,7 @@ from dask.utils import parse_timedelta
 from distributed import Actor, get_client
 
 POLL_SECONDS = 0.2
+ATTEMPTS = 10  # Losses in a row, with no progress saved between them, before giving up.
 
 _fetched: dict[str, dict[tuple[Any, ...], Any]] = {}  # By the Actor's key, for all threads of this process.
 _fetching = threading.Lock()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pandas as pd
@@ -29,6 +29,9 @@ class Chunks:
     def __init__(self, parts: list[Part], scheduler: Scheduler) -> None:
         self.parts, self.scheduler = parts, scheduler
 
+    def __len__(self) -> int:
+        return len(self.parts)
+
     @classmethod
     def pin(cls, frame: Any, scheduler: Scheduler) -> Chunks:
         """Pin a Dask or pandas series or frame, cut so that every core has work. Nothing is read yet."""
@@ -44,6 +47,11 @@ class Chunks:
     def map(self, function: Callable[..., Any], *arguments: Any) -> Chunks:
         """Lazily, ``function(chunk, *arguments)`` for each chunk."""
         return Chunks([task(function, part, *arguments) for part in self.parts], self.scheduler)
+
+    def map_with(self, function: Callable[..., Any], items: Iterable[Any], *arguments: Any) -> Chunks:
+        """Lazily, ``function(chunk, item, *arguments)`` for each chunk and its own item."""
+        pairs = zip(self.parts, items, strict=True)
+        return Chunks([task(function, part, item, *arguments) for part, item in pairs], self.scheduler)
 
     def cache(self) -> Chunks:
         """Compute the chunks and keep them, in memory or past the budget on disk."""

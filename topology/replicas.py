@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextvars
 import functools
 import math
 import operator
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +18,7 @@ from .reduce import merge, tree_reduce
 from .schedulers import Scheduler
 from .shares import Share
 from .tasks import Part, task
+from .threads import in_threads
 from .trainer import Control, MergeRule, Queue, Round, Tally, Trainer
 from .workers import Worker
 
@@ -165,7 +164,7 @@ def _train(trainer: Trainer, weights: np.ndarray, queue: Queue, n_threads: int) 
     """One replica's round: its threads take blocks from one queue, and update one model without locks."""
     n_threads = max(min(n_threads, queue.n_rows // (MIN_BLOCKS_PER_THREAD * trainer.max_block_rows)), 1)
     tallies, touched = zip(
-        *_in_threads(lambda _: trainer.train(weights, queue, n_threads), range(n_threads), n_threads), strict=True
+        *in_threads(lambda _: trainer.train(weights, queue, n_threads), range(n_threads), n_threads), strict=True
     )
     return Tally.total(tallies), functools.reduce(operator.or_, touched)
 
@@ -174,7 +173,7 @@ def _apply(job: _Job, trainer: Trainer, weights: np.ndarray, delta: Delta, n_thr
     merged = trainer.copy(weights)
     with single_threaded_blas():
         rule = _averaging(job, delta) if job.average else trainer.merge_rule(weights, delta, job.round)
-        _in_threads(lambda key: rule(key[0], delta.bands[key], merged), delta.bands, n_threads)
+        in_threads(lambda key: rule(key[0], delta.bands[key], merged), delta.bands, n_threads)
     return merged
 
 
@@ -186,10 +185,3 @@ def _averaging(job: _Job, delta: Delta) -> MergeRule:
         weights[matrix, band.where, : band.changes.shape[1]] += band.changes * factor
 
     return add
-
-
-def _in_threads(function: Callable[[Any], Any], items: Iterable[Any], n_threads: int) -> list[Any]:
-    with ThreadPoolExecutor(n_threads, thread_name_prefix="chunkwise") as pool:
-        # Dask keeps the current worker in a context variable.
-        results = [pool.submit(contextvars.copy_context().run, function, item) for item in items]
-    return [result.result() for result in results]

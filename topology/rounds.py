@@ -14,7 +14,7 @@ import dask.config
 import numpy as np
 from dask.utils import parse_timedelta
 
-from .actors import POLL_SECONDS, WorkerLost
+from .actors import ATTEMPTS, POLL_SECONDS, WorkerLost
 from .chunks import Chunks
 from .plan import Plan, Progress
 from .replicas import Setup
@@ -24,7 +24,6 @@ from .tasks import task
 from .trainer import Control, Round, Tally, Trainer
 from .workers import Worker, patience
 
-ATTEMPTS = 10  # Losses in a row, with no snapshot between them, before giving up.
 SNAPSHOT_SHARE = 0.1  # The most of the time that the default interval spends on snapshots.
 
 

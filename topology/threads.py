@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextvars
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, cast
 
 import dask.base
@@ -67,3 +69,14 @@ class Threads:
 
     def flag(self) -> Flag:
         return threading.Event()
+
+
+def in_threads(function: Callable[[Any], Any], items: Collection[Any], n_threads: int | None = None) -> list[Any]:
+    """``function`` of each item, on threads of this process that last for this call. By default one for each core."""
+    n_threads = min(n_threads or Threads().workers()[0].threads, len(items))
+    if n_threads <= 1:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(n_threads, thread_name_prefix="chunkwise") as pool:
+        # Dask keeps the current worker in a context variable.
+        results = [pool.submit(contextvars.copy_context().run, function, item) for item in items]
+    return [result.result() for result in results]

@@ -1,14 +1,16 @@
 """Opening a model file of any kind."""
 
 import os
+from typing import Any
 
 from ..ops.formats.model_file import damaged, read_model
+from .encoder import FeatureEncoder
 from .word2vec import Word2Vec
 
-_KINDS = {kind.__name__: kind for kind in [Word2Vec]}
+_KINDS = {kind.__name__: kind for kind in [Word2Vec, FeatureEncoder]}
 
 
-def load(path: str | os.PathLike[str], *, mmap: bool = False) -> Word2Vec:
+def load(path: str | os.PathLike[str], *, mmap: bool = False) -> Any:
     """Open a model that ``save`` wrote. No code from the file is run.
 
     Parameters
@@ -27,5 +29,5 @@ def load(path: str | os.PathLike[str], *, mmap: bool = False) -> Word2Vec:
         raise ValueError(f"{path} holds a {stored.kind}, which is not a model that this chunkwise can open.")
     try:
         return _KINDS[stored.kind]._from_stored(stored)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except (AssertionError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise damaged(path, error) from error

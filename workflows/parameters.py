@@ -33,6 +33,12 @@ def one_of(*choices: str) -> Rule:
     return Rule(" or ".join(map(repr, choices)), lambda value: isinstance(value, str) and value in choices)
 
 
+def several(rule: Rule) -> Rule:
+    return Rule(
+        f"a list, each {rule.wanted}", lambda value: isinstance(value, list | tuple) and all(map(rule.accepts, value))
+    )
+
+
 def _is(kind: type, value: Any) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
 

@@ -37,6 +37,5 @@ class Vocabulary:
 
     def align(self, counts: Counts) -> tuple[np.ndarray, int]:
         """Counts in this vocabulary's order, and how many distinct words it lacks."""
-        ids, aligned = self.alphabet.ids(counts.values), np.zeros(len(self.counts), np.int64)
-        aligned[ids[ids >= 0]] = counts.counts[ids >= 0]
-        return aligned, int(np.count_nonzero(ids < 0))
+        aligned = counts.aligned(self.alphabet)
+        return aligned, int(np.count_nonzero(counts.counts) - np.count_nonzero(aligned))

@@ -25,8 +25,10 @@ class Alphabet:
     array([ 2, -1,  0], dtype=int32)
     """
 
-    def __init__(self, values: Iterable[Any]) -> None:
+    def __init__(self, values: Iterable[Any], is_checked: bool = False) -> None:
         self.values = as_symbols(values)
+        if is_checked:
+            return
         if self.values.null_count:
             raise ValueError("A word or level is missing (None or NaN).")
         if len(pc.unique(self.values)) < len(self.values):
@@ -56,7 +58,7 @@ class Alphabet:
 
     def extended(self, values: Iterable[Any]) -> Alphabet:
         """With the new values at the end, so that every id keeps its meaning."""
-        return Alphabet(pc.unique(pa.concat_arrays([self.values, as_symbols(values)])))
+        return Alphabet(pc.unique(pa.concat_arrays([self.values, as_symbols(values)])), is_checked=True)
 
 
 def as_symbols(values: Any) -> pa.Array:

@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrow import pc
+from .alphabet import Alphabet
 
 
 @dataclass(frozen=True)
 class Counts:
     values: pa.Array  # Distinct.
-    counts: np.ndarray  # int64
+    counts: np.ndarray  # int64, or float64 for sums of weights.
 
     def __len__(self) -> int:
         return len(self.values)
@@ -31,10 +32,16 @@ class Counts:
                 "Make them all strings or all integers."
             )
         encoded = pa.concat_arrays([self.values, other.values]).dictionary_encode()
-        counts = np.zeros(len(encoded.dictionary), np.int64)
+        counts = np.zeros(len(encoded.dictionary), np.result_type(self.counts, other.counts))
         counts[: len(self)] = self.counts
         counts[encoded.indices.to_numpy()[len(self) :]] += other.counts
         return Counts(encoded.dictionary, counts)
+
+    def aligned(self, alphabet: Alphabet) -> np.ndarray:
+        """The counts by id."""
+        ids, aligned = alphabet.ids(self.values), np.zeros(len(alphabet), self.counts.dtype)
+        aligned[ids[ids >= 0]] = self.counts[ids >= 0]
+        return aligned
 
     def most_frequent(self, min_count: int = 1, limit: int | None = None) -> Counts:
         """By falling count and then by value, so that the order does not depend on the partitioning."""

@@ -1,11 +1,14 @@
 """The Actor that holds a run's alphabets and statistics, and the two ends that talk to it."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from ...topology.actors import ActorHandle
+from ...topology.actors import ATTEMPTS, ActorHandle, WorkerLost
 from ...topology.schedulers import Scheduler
+
+Result = TypeVar("Result")
 
 
 class FeatureStore:
@@ -50,6 +53,13 @@ class Publisher:
     def publish(self, **entries: Any) -> None:
         """Start a version, with these entries added or replaced."""
         self._versions.append({**self._versions[-1], **entries} if self._versions else entries)
+
+    def run(self, name: str, job: Callable[[Entry], Result]) -> Result:
+        """Call a job with an entry, and again with a new one whenever the store is lost with its worker."""
+        for _ in range(ATTEMPTS - 1):
+            with contextlib.suppress(WorkerLost):
+                return job(self.entry(name))
+        return job(self.entry(name))
 
     def entry(self, name: str) -> Entry:
         """An entry of the latest version, in a store that is alive now."""

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ..arrow import string_buffers, strings_between
 from ..jit import kernel, step
-from ..memory import empty_ids, read_only
+from ..memory import empty_ids
 from .tokens import Tokens
 
 _SPACE = 32  # This byte and all below it separate.
@@ -26,21 +27,18 @@ class _Table(NamedTuple):
 
 def split_at_spaces(texts: pa.Array) -> Tokens:
     """The pieces of each text in an array of ``large_string`` that has no missing values."""
-    _, offset_buffer, data_buffer = texts.buffers()
-    bounds = np.frombuffer(offset_buffer, np.int64, len(texts) + 1, 8 * texts.offset)
-    data = np.frombuffer(data_buffer, np.uint8)
+    data, bounds = string_buffers(texts)
     n_bytes = int(bounds[-1] - bounds[0])
     codes = empty_ids((n_bytes + len(texts)) // 2 + 1)  # Only the part that is written takes memory.
     offsets = np.zeros(len(texts) + 1, np.int64)
     n_slots = min(2 ** (n_bytes + 4).bit_length(), _MAX_FIRST_SLOTS)
     while True:
         table = _Table(np.zeros((n_slots, 2), np.int64), np.empty((n_slots // 2, 2), np.int64))
-        if (n_words := _split(read_only(data), read_only(bounds), table, codes, offsets)) >= 0:
+        if (n_words := _split(data, bounds, table, codes, offsets)) >= 0:
             break
         n_slots *= 4
     # Laid end to end, the extents are the offsets of the words and of the gaps between them.
-    edges = np.append(table.extents[:n_words], bounds[-1])
-    spaced = pa.Array.from_buffers(pa.large_string(), 2 * n_words, [None, pa.py_buffer(edges), data_buffer])
+    spaced = strings_between(data, np.append(table.extents[:n_words], bounds[-1]))
     return Tokens(spaced.take(np.arange(0, 2 * n_words, 2)), codes[: offsets[-1]], offsets)
 
 

@@ -25,6 +25,8 @@ _RULES = [
     (r"([^\p{Nd}])[.,]|[.,]([^\p{Nd}])", r"\1 \2"),  # Only 3.14 and 1,000 keep theirs.
     (rf"(?:^| )[ {_MARKS}{_JOINERS}]+|[{_JOINERS}](?: [ {_MARKS}{_JOINERS}]*|$)", " "),
 ]
+# Patterns made of these alone can neither match a space nor look past one.
+_BLIND_TO_SPACES = re.compile(r"(?:\\[wdb]|\?:|[\w'#@+*?|{},()\[\]-])+")
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,18 @@ class Tokeniser:
     def tokenise(self, texts: pa.Array) -> Tokens:
         """One row for each text. A missing text has no tokens."""
         texts = texts.cast(pa.large_string()).fill_null("")
-        if self.pattern is not None:
-            find = re.compile(self.pattern).findall
-            rows = [[word for word in find(text) if word] for text in self.normalise(texts).to_pylist()]
-            return Tokens.from_lists(pa.array(rows, pa.large_list(pa.large_string())))
+        if self.pattern is not None and not _BLIND_TO_SPACES.fullmatch(self.pattern):
+            return self._find_all(self.pattern, texts)
         # No word spans a space, so the costly rules need only see each distinct piece once.
         pieces = split_at_spaces(texts)
+        if self.pattern is not None:
+            return pieces.substitute(self._find_all(self.pattern, pieces.words))
         return pieces.substitute(split_at_spaces(self.normalise(_separate_words(pieces.words))))
+
+    def _find_all(self, pattern: str, texts: pa.Array) -> Tokens:
+        find = re.compile(pattern).findall
+        rows = [[word for word in find(text) if word] for text in self.normalise(texts).to_pylist()]
+        return Tokens.from_lists(pa.array(rows, pa.large_list(pa.large_string())))
 
     def normalise(self, texts: pa.Array) -> pa.Array:
         """The spelling that words have in the vocabulary."""

@@ -55,6 +55,11 @@ class Tokens:
         _substitute(self.arrays(), replacements.arrays(), result.codes, result.offsets)
         return result
 
+    def renamed(self, words: pa.Array) -> Tokens:
+        """With another word for each, and these need not be distinct."""
+        encoded = words.dictionary_encode()
+        return Tokens(encoded.dictionary, encoded.indices.to_numpy()[self.codes], self.offsets)
+
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
         """The codes and offsets, for a kernel."""
         return read_only(self.codes), read_only(self.offsets)

@@ -1,0 +1,1 @@
+"""Training sets in other tools' formats."""

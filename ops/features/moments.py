@@ -1,0 +1,87 @@
+"""Weighted means, variances and ranges of some columns, which merge without losing digits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..jit import kernel
+from ..memory import optional, read_only
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Each field has an entry for each column. Weights are frequencies; ``count`` and ``missing`` count rows."""
+
+    count: np.ndarray
+    missing: np.ndarray
+    weight: np.ndarray
+    mean: np.ndarray
+    squares: np.ndarray  # The sum of squared deviations from the mean.
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, weights: np.ndarray | None) -> Moments:
+        """Of a matrix in which NaN is missing."""
+        count, weight, total, squares = np.zeros((4, values.shape[1]))
+        low, high = np.full_like(count, np.inf), np.full_like(count, -np.inf)
+        values, row_weights = read_only(values), optional(weights)
+        _add_up(values, row_weights, count, weight, total, low, high)
+        mean = np.where(low == high, low, total / np.where(count, weight, 1))
+        _add_squares(values, row_weights, mean, squares)
+        return cls(count, len(values) - count, weight, mean, squares, low, high)
+
+    def merge(self, other: Moments) -> Moments:
+        """Chan, Golub and LeVeque's update."""
+        weight, gap = self.weight + other.weight, other.mean - self.mean
+        share = other.weight / np.where(weight, weight, 1)
+        with np.errstate(over="ignore"):
+            squares = self.squares + other.squares + (gap * share) * (gap * self.weight)
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        count, missing = self.count + other.count, self.missing + other.missing
+        return Moments(count, missing, weight, self.mean + gap * share, squares, low, high)
+
+    @property
+    def variance(self) -> np.ndarray:
+        """Over n - 1. Weights that add up to less than 2 cannot be counts of rows, and lose no degree of freedom."""
+        return self.squares / np.where(self.weight >= 2, self.weight - 1, np.where(self.weight, self.weight, 1))
+
+    def describe(self, column: int) -> dict[str, float]:
+        found = {"mean": self.mean, "std": np.sqrt(self.variance), "min": self.low, "max": self.high}
+        found = {"count": self.count, "missing": self.missing} | (found if self.count[column] else {})
+        return {name: float(values[column]) for name, values in found.items()}
+
+
+@kernel
+def _add_up(
+    values: np.ndarray,
+    weights: np.ndarray,
+    count: np.ndarray,
+    weight: np.ndarray,
+    total: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+) -> None:
+    for i in range(len(values)):
+        row, row_weight = values[i], weights[i] if len(weights) else 1.0
+        # Two loops, since LLVM vectorises a loop only if it has few arrays that might overlap.
+        for j in range(len(row)):
+            known = row[j] == row[j]
+            count[j] += known
+            weight[j] += row_weight if known else 0.0
+            total[j] += row_weight * row[j] if known else 0.0
+        for j in range(len(row)):
+            value = np.float64(row[j])
+            low[j] = value if value < low[j] else low[j]
+            high[j] = value if value > high[j] else high[j]
+
+
+@kernel
+def _add_squares(values: np.ndarray, weights: np.ndarray, mean: np.ndarray, squares: np.ndarray) -> None:
+    for i in range(len(values)):
+        row, row_weight = values[i], weights[i] if len(weights) else 1.0
+        for j in range(len(row)):
+            gap = row[j] - mean[j]
+            squares[j] += row_weight * gap * gap if gap == gap else 0.0

@@ -1,0 +1,1 @@
+"""One pass over encoded chunks, in batches or rows."""

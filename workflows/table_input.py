@@ -1,0 +1,220 @@
+"""The kinds of table that estimators take, with their targets, weights and offsets."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import dask.array as da
+import dask.config
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_array, column_or_1d
+
+from ..ops.features.recipe import OFFSET, TARGET, WEIGHT, Recipe
+from ..ops.features.values import kind_of
+from ..ops.features.windows import with_neighbours
+from ..topology.chunks import Chunks
+from ..topology.schedulers import Scheduler
+from ..topology.tasks import identity, task
+from ..topology.threads import Threads
+
+_ARGUMENTS = {TARGET: "The target", WEIGHT: "sample_weight", OFFSET: "offset"}
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: Any  # pandas or Dask, with strings for names.
+    inputs: list[str]  # The columns that are not a target, weight or offset.
+    has_names: bool  # Or else it was an array, with the names x0, x1 and so on.
+    extras: Mapping[str, Any]  # A column's name, a series or an array, by TARGET, WEIGHT and OFFSET.
+
+    @classmethod
+    def of(cls, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> Table:
+        frame, has_names = _as_frame(X)
+        given = {TARGET: y, WEIGHT: sample_weight, OFFSET: offset}
+        extras = {key: _as_extra(value, key, frame, has_names) for key, value in given.items() if value is not None}
+        taken = {_name_of(extra) for extra in extras.values()}
+        table = cls(frame, [name for name in frame.columns.tolist() if name not in taken], has_names, extras)
+        table.require(extra for extra in extras.values() if isinstance(extra, str))
+        return table
+
+    @property
+    def is_lazy(self) -> bool:
+        return isinstance(self.frame, dd.DataFrame)
+
+    @property
+    def target_name(self) -> str | None:
+        return _name_of(self.extras[TARGET]) or "target" if TARGET in self.extras else None
+
+    @functools.cached_property
+    def _dtypes(self) -> dict[str, Any]:
+        return self.frame.dtypes.to_dict()
+
+    def require(self, columns: Iterable[str]) -> None:
+        if absent := [name for name in columns if name not in self._dtypes]:
+            shown = ", ".join(map(repr, itertools.islice(self._dtypes, 30))) + ", ..." * (len(self._dtypes) > 30)
+            raise ValueError(f"The table has no column {', '.join(map(repr, absent[:10]))}. It has {shown}.")
+
+    def without(self, column: str | None) -> Table:
+        """With a column that is no longer inferred as a feature."""
+        self.require([] if column is None else [column])
+        return replace(self, inputs=[name for name in self.inputs if name != column])
+
+    def dtype(self, column: str) -> Any:
+        return self._dtypes[column]
+
+    def kind(self, column: str) -> str:
+        """As in `kind_of`. A Dask column of objects shows its kind only in its values, so some are read."""
+        source = self.extras.get(column, column)
+        if isinstance(source, str) and self.dtype(source) in (np.float64, np.float32, np.int64, np.uint8):
+            return "number"  # Spares a wide table the making of a series for each column.
+        values = self.frame[source] if isinstance(source, str) else source
+        if not isinstance(values, dd.Series):
+            return kind_of(pd.Series(values))
+        if values.dtype != object:
+            return kind_of(values._meta)
+        heads = (values.partitions[i].dropna().compute() for i in range(values.npartitions))
+        return kind_of(next((head for head in heads if len(head)), values._meta))
+
+    def matched(self, names: Sequence[str], had_names: bool, owner: str) -> Table:
+        """With the names that a fit saw. Unless both tables have names, columns are matched by position."""
+        if self.has_names and had_names:
+            return self
+        if len(self.inputs) != len(names):
+            raise ValueError(
+                f"X has {len(self.inputs)} features, but {owner} is expecting {len(names)} features as input."
+            )
+        if self.inputs == list(names):
+            return self
+        return replace(
+            self, frame=self.frame.rename(columns=dict(zip(self.inputs, names, strict=True))), inputs=list(names)
+        )
+
+    def pin(self, recipe: Recipe, scheduler: Scheduler, also: Sequence[str] = ()) -> Chunks:
+        """Frames of the columns that a recipe needs, with neighbours, target, weights and offsets."""
+        # Only a series that is partitioned like the frame can travel with it.
+        loose = {
+            key: extra for key, extra in self.extras.items() if self.is_lazy and not isinstance(extra, str | dd.Series)
+        }
+        frames = Chunks.pin(self._select([*recipe.columns, *also], self.extras.keys() - loose.keys()), scheduler)
+        if loose:
+            edges = frames.offsets
+            for key, extra in loose.items():
+                _check_length(key, len(extra), edges[-1])
+            pieces = ({key: _rows(extra, *span) for key, extra in loose.items()} for span in itertools.pairwise(edges))
+            frames = frames.map_with(_attach, pieces)
+        return with_neighbours(frames, recipe.neighbours)
+
+    def map_lazily(self, function: Callable[[pd.DataFrame], Any], recipe: Recipe, meta: Any) -> Any:
+        """A function of each frame that `pin` would give, as a Dask collection with this table's partitions."""
+        frame = self.rebuild(recipe, identity) if recipe.neighbours else self._select_lazily(recipe)
+        # As a task of its own, the function is sent to each worker once, and is never hashed.
+        return frame.map_partitions(_apply, task(identity, function), meta=meta, enforce_metadata=False)
+
+    def rebuild(self, recipe: Recipe, change: Callable[[Chunks], Chunks], meta: Any = None) -> Any:
+        """Like `map_lazily`, for a change to frames in which a chunk may depend on others."""
+        frame = self._select_lazily(recipe)
+        # Optimising would fuse partitions, and the result would no longer line up with the input.
+        frames = Chunks(frame.to_delayed(optimize_graph=False), Threads())
+        parts: Any = change(with_neighbours(frames, recipe.neighbours, lazily=True)).parts
+        with dask.config.set({"dataframe.convert-string": False}):
+            return dd.from_delayed(parts, frame._meta if meta is None else meta, frame.divisions, verify_meta=False)
+
+    def _select_lazily(self, recipe: Recipe) -> Any:
+        for key, extra in self.extras.items():
+            if not isinstance(extra, str | dd.Series):
+                raise TypeError(
+                    f"For a lazy result, {_ARGUMENTS[key].lower()} must be a column's name, "
+                    "or a Dask series with the frame's partitions."
+                )
+        return self._select(recipe.columns, self.extras)
+
+    def _select(self, columns: Sequence[str], keys: Iterable[str]) -> Any:
+        self.require(columns)
+        extras = {key: self.extras[key] for key in sorted(keys)}
+        wanted = list(dict.fromkeys([*columns, *(extra for extra in extras.values() if isinstance(extra, str))]))
+        frame = self.frame[wanted or self.frame.columns[:1].tolist()]  # Without a column, rows may go uncounted.
+        if not extras:
+            return frame
+        if not self.is_lazy:
+            return _attach(frame, extras)
+        meta = _attach(frame._meta, {key: getattr(extra, "_meta", extra) for key, extra in extras.items()}, check=False)
+        arguments = itertools.chain.from_iterable(extras.items())
+        return dd.map_partitions(
+            _attach_pairs, frame, *arguments, meta=meta, align_dataframes=False, enforce_metadata=False
+        )
+
+
+def _as_frame(X: Any) -> tuple[Any, bool]:
+    if isinstance(X, str | os.PathLike):
+        raise TypeError("Expected a table, not a string or path. Use read_table(path) for a file.")
+    if isinstance(X, pd.Series | dd.Series):
+        X = X.to_frame("x0" if X.name is None else X.name)
+    if isinstance(X, pd.DataFrame | dd.DataFrame):
+        names = [str(name) for name in X.columns.tolist()]
+        if len(set(names)) < len(names):
+            raise ValueError(f"The table has several columns named {max(names, key=names.count)!r}. Rename them.")
+        return (X if names == X.columns.tolist() else X.rename(columns=dict(zip(X.columns, names, strict=True)))), True
+    if isinstance(X, da.Array):
+        return dd.from_dask_array(X, [f"x{j}" for j in range(int(X.shape[-1]))]), False
+    array: Any = check_array(X, dtype=object if isinstance(X, list | tuple) else None, ensure_all_finite=False)  # pyright: ignore
+    return pd.DataFrame(
+        array, columns=pd.Index([f"x{j}" for j in range(array.shape[1])]), copy=False
+    ).infer_objects(), False
+
+
+def _as_extra(value: Any, key: str, frame: Any, has_names: bool) -> Any:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, pd.DataFrame | dd.DataFrame) and len(value.columns) == 1:
+        value = value[value.columns[0]]
+    if isinstance(value, dd.Series) and value.npartitions == getattr(frame, "npartitions", None) and has_names:
+        return value
+    value = value.compute() if isinstance(value, dd.Series | da.Array) else value
+    if isinstance(value, pd.Series):
+        return value if has_names else value.reset_index(drop=True).array
+    return column_or_1d(np.asarray(value), warn=True, input_name=_ARGUMENTS[key])
+
+
+def _name_of(extra: Any) -> str | None:
+    name = extra if isinstance(extra, str) else getattr(extra, "name", None)
+    return None if name is None else str(name)
+
+
+def _rows(extra: Any, start: int, stop: int) -> Any:
+    return (extra.iloc if isinstance(extra, pd.Series) else extra)[start:stop]
+
+
+def _check_length(key: str, length: int, n_rows: int) -> None:
+    if length != n_rows:
+        raise ValueError(
+            f"{_ARGUMENTS[key]} has {length:,} rows where the table has {n_rows:,}. They must have the same rows."
+        )
+
+
+def _attach(frame: pd.DataFrame, extras: Mapping[str, Any], check: bool = True) -> pd.DataFrame:
+    added = {}
+    for key, extra in extras.items():
+        extra = frame[extra] if isinstance(extra, str) else extra
+        _check_length(key, len(extra), len(frame))
+        if check and isinstance(extra, pd.Series) and not extra.index.equals(frame.index):
+            raise ValueError(
+                f"{_ARGUMENTS[key]} has another index than the table. Make it a column of the table, or pass an array "
+                "to match the rows by position."
+            )
+        added[key] = extra.array if isinstance(extra, pd.Series) else extra
+    return pd.concat([frame, pd.DataFrame(added, frame.index, copy=False)], axis=1)
+
+
+def _attach_pairs(frame: pd.DataFrame, *pairs: Any) -> pd.DataFrame:
+    return _attach(frame, dict(zip(pairs[::2], pairs[1::2], strict=True)))
+
+
+def _apply(frame: pd.DataFrame, function: Callable[[pd.DataFrame], Any]) -> Any:
+    return function(frame)
