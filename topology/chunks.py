@@ -64,8 +64,8 @@ class Chunks:
     def compute(self) -> list[Any]:
         return self.scheduler.compute(self.parts)
 
-    def reduce(self, combine: Callable[[Any, Any], Any] = merge) -> Any:
-        """Fold the chunks into one value, in order."""
+    def reduce(self, combine: Callable[[Any, Any], Any] | Any = merge) -> Any:
+        """Fold the chunks into one value, in order. ``combine`` may be a part that holds the function."""
         return self.scheduler.compute([tree_reduce(self.parts, combine)])[0]
 
     @functools.cached_property

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import cloudpickle
 from dask.base import annotate
 from dask.delayed import Delayed, delayed
 from dask.utils import funcname
@@ -21,6 +22,28 @@ class Held:
     def take(self) -> Any:
         """Give the value up, so that graphs which still refer to this part do not keep it alive."""
         return vars(self).pop("value")
+
+
+class Sealed:
+    """A user's object, which is unpickled in the task that opens it. A worker that fails to unpickle a task's
+    argument drops its connection, and the computation hangs; this way the user gets the error.
+    """
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"pickled": vars(self).get("pickled") or cloudpickle.dumps(self.value)}
+
+    @functools.cached_property
+    def value(self) -> Any:
+        try:
+            return cloudpickle.loads(vars(self)["pickled"])
+        except ImportError as error:
+            raise ImportError(
+                f"A worker cannot import {error.name!r}. Install it on the workers, or send it with "
+                "Client.upload_file or cloudpickle.register_pickle_by_value."
+            ) from error
 
 
 Part: TypeAlias = Delayed | Future | Held  # A value that is, or will be, on some worker.

@@ -19,7 +19,6 @@ from ..ops.features.fitted import Fitted
 from ..ops.features.terms import Limits
 from ..topology.chunks import Chunks
 from ..topology.schedulers import Scheduler, open_scheduler
-from ..topology.tasks import identity
 from ..topology.threads import Threads
 from . import parameters as allowed
 from .features import LIMIT_RULES
@@ -118,8 +117,8 @@ class FeatureEncoder(Storable, TransformerMixin, BaseEstimator):
         if not table.is_lazy:
             return assemble(table.pin(info.recipe, Threads()).map(info.encode_frame).compute())
         meta = np.zeros((0, info.n_columns), self.dtype)
-        blocks = table.map_lazily(functools.partial(_transform, info, assemble), info.recipe, meta)
-        return blocks.map_blocks(identity, meta=scipy.sparse.csr_matrix(meta)) if self._is_sparse() else blocks
+        meta = scipy.sparse.csr_matrix(meta) if self._is_sparse() else meta
+        return table.map_to_array(functools.partial(_transform, info, assemble), info.recipe, meta)
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:  # pyright: ignore
         """`fit` and then `transform`. A table in memory is read only once."""

@@ -17,12 +17,12 @@ from sklearn.utils import check_random_state
 
 from ..ops.design import Design
 from ..ops.features.data_info import DataInfo
-from ..ops.frame_task.run import Run, Skip, Stopped, merge_results
+from ..ops.frame_task.run import Run, Skip, Stopped
 from ..ops.frame_task.sampling import Sampling
 from ..ops.frame_task.views import Batch, Chunk, Row
 from ..topology.chunks import Chunks
 from ..topology.schedulers import Scheduler, open_scheduler
-from ..topology.tasks import identity, task
+from ..topology.tasks import Sealed, identity, task
 from ..topology.threads import Threads
 from ..topology.workers import Flag
 from . import parameters as allowed
@@ -146,8 +146,8 @@ class FrameTask:
             sampling = Sampling(fraction, repeats, shuffle, seed, weight / max(n_rows, 1) if importance else None)
             with _running_until(cancel, data.scheduler) as running:
                 (run,) = data.scheduler.put([self._begin(data.info, columns, sampling, batch_size, running)])
-                places, combine = list(enumerate(data.offsets[:-1])), functools.partial(merge_results, self)
-                result = data.run(lambda chunks: chunks.map_with(_visit, places, run).reduce(combine))
+                places = list(enumerate(data.offsets[:-1]))
+                result = data.run(lambda chunks: chunks.map_with(_visit, places, run).reduce(run))
         return self.finish(None if result is Skip.CHUNK else result)
 
     def transform(
@@ -191,7 +191,7 @@ class FrameTask:
         active = None if columns is None else _find_columns(info, columns)
         names = info.names if active is None else info.names[active]
         usual = int(np.clip(_BATCH_CELLS // max(len(names), 1), _BATCH_ROWS.start, _BATCH_ROWS.stop))
-        return Run(self, self.start(info), names, active, sampling, batch_size or usual, running)
+        return Run(Sealed((self, self.start(info))), names, active, sampling, batch_size or usual, running)
 
 
 def _find_columns(info: DataInfo, columns: Sequence[str | int]) -> np.ndarray:

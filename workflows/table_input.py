@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -116,6 +117,13 @@ class Table:
         frame = self.rebuild(recipe, identity) if recipe.neighbours else self._select_lazily(recipe)
         # As a task of its own, the function is sent to each worker once, and is never hashed.
         return frame.map_partitions(_apply, task(identity, function), meta=meta, enforce_metadata=False)
+
+    def map_to_array(self, function: Callable[[pd.DataFrame], Any], recipe: Recipe, meta: Any) -> da.Array:
+        """Like `map_lazily`, for blocks of an array. Dask's own way there fails on an argument that is a task."""
+        frames = with_neighbours(Chunks(self._select_lazily(recipe).to_delayed(), Threads()), recipe.neighbours, True)
+        parts = frames.map(_apply, task(identity, function)).parts
+        blocks = [da.from_delayed(part, (math.nan, meta.shape[1]), meta=meta) for part in parts]
+        return da.concatenate(blocks, allow_unknown_chunksizes=True)
 
     def rebuild(self, recipe: Recipe, change: Callable[[Chunks], Chunks], meta: Any = None) -> Any:
         """Like `map_lazily`, for a change to frames in which a chunk may depend on others."""

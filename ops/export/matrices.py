@@ -24,7 +24,10 @@ from .parts import Files, Format, Part, number_strings, write_strings
 
 MAX_DENSE_COLUMNS = 100_000
 _BATCH_BYTES = 2**24  # Roughly, of all the working memory for a batch of rows.
-_ARFF_ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r", "\t": "\\t", "%": "\\%"})
+_ARFF_ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+_ARFF_NAME = str.maketrans(_ARFF_ESCAPES | {"'": "\\'"})
+# Some readers take a name to end at the line's last apostrophe, so labels have none.
+_ARFF_LABEL = str.maketrans(_ARFF_ESCAPES | {'"': '\\"', "'": "\\047"})
 
 
 class _Matrix(Format):
@@ -102,7 +105,8 @@ class Arff(_Matrix):
         if self.target and info.labels is not None:
             kinds[-1] = "{" + ",".join(_arff_labels(info)) + "}"
         attributes = (
-            f"@attribute {_quote(name)} {kind}\n" for name, kind in zip(self.all_names(info), kinds, strict=False)
+            f"@attribute '{name.translate(_ARFF_NAME)}' {kind}\n"
+            for name, kind in zip(self.all_names(info), kinds, strict=False)
         )
         return f"@relation chunkwise\n\n{''.join(attributes)}\n@data\n"
 
@@ -125,11 +129,7 @@ def _joined(pieces: list[Any]) -> Any:
 
 def _arff_labels(info: DataInfo) -> list[str]:
     assert info.labels is not None
-    return [_quote(label) for label in info.labels.id_of]
-
-
-def _quote(text: str) -> str:
-    return f"'{text.translate(_ARFF_ESCAPES)}'"
+    return [f'"{label.translate(_ARFF_LABEL)}"' for label in info.labels.id_of]
 
 
 class MatrixMarket(_Matrix):

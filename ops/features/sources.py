@@ -12,7 +12,7 @@ import pyarrow as pa
 from ..arrow import concatenate, pc
 from ..embedding.pooling import MeanPooling
 from ..embedding.vectors import WordVectors
-from ..text.column import as_arrow, is_list, read_rows
+from ..text.column import Shape, as_arrow, is_list, read_rows
 from ..text.hashing import murmur
 from ..text.ngrams import ngrams, split_characters
 from ..text.tokeniser import Tokeniser
@@ -20,8 +20,9 @@ from ..text.tokens import Tokens
 from .values import MISSING, Levels, as_dates, as_numbers, kind_of
 
 PAIR_SEPARATOR = "\x1f"
-DATE_PARTS = {"year": "year", "month": "month", "day": "day", "weekday": "dayofweek", "hour": "hour"}
+DATE_PARTS = {"year": "year", "month": "month", "day": "day", "weekday": "day_of_week", "hour": "hour"}
 
+_PRINTED_STRINGS = r"""^\[['"](?s:.*)['"]\]$"""  # Not lists of numbers, which look like the names of intervals.
 _SHAPE_RULES = [(r"\p{Lu}+", "A"), (r"[^\PL\p{Lu}][^\PL\p{Lu}]*", "a"), (r"\pN+", "0")]
 
 
@@ -61,7 +62,8 @@ class Days(_OneColumn):
         return self.columns
 
     def __call__(self, frame: pd.DataFrame) -> np.ndarray:
-        dates = as_dates(frame[self.column], self.column).values
+        dates = as_dates(frame[self.column], self.column)
+        dates = (dates.tz_convert(None) if dates.tz else dates).to_numpy()
         return ((dates - np.datetime64(0, "s")) / np.timedelta64(1, "D"))[:, None]
 
 
@@ -107,6 +109,9 @@ class Values(_OneColumn):
             levels = Levels.of(frame[self.column])
         except TypeError as error:
             raise TypeError(f"The column {self.column!r} must hold one category in each row: {error}") from error
+        if (is_printed := pc.match_substring_regex(levels.values, _PRINTED_STRINGS)).true_count:
+            counts = levels.count().counts
+            Shape(scalars=counts.sum(), printed_lists=counts[np.asarray(is_printed)].sum()).check(allowed=3)
         return levels if self.view == "value" else levels.respelled(self._look_at)
 
     def _look_at(self, words: pa.Array) -> pa.Array:

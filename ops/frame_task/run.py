@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ...topology.tasks import Sealed
 from ...topology.workers import Flag
 from ..design import Design
 from .sampling import Sampling
@@ -23,8 +24,7 @@ class Skip(enum.Enum):
 class Run:
     """What all chunks of a run share. It travels as one value, so each worker has one copy of it."""
 
-    task: Any
-    shared: Any
+    users: Sealed  # The task, and what its ``start`` returned.
     names: np.ndarray
     active: np.ndarray | None
     sampling: Sampling
@@ -36,6 +36,18 @@ class Run:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Run, tuple(value for name, value in vars(self).items() if not name.startswith("_"))
+
+    @property
+    def task(self) -> Any:
+        return self.users.value[0]
+
+    @property
+    def shared(self) -> Any:
+        return self.users.value[1]
+
+    def __call__(self, left: Any, right: Any) -> Any:
+        """Merge two results."""
+        return right if left is Skip.CHUNK else left if right is Skip.CHUNK else self.task.merge(left, right)
 
     def visit(self, design: Design, id: int, first_row: int, outputs: np.ndarray | None = None) -> Any:
         """The chunk's result, or `Skip.CHUNK`. ``outputs`` has a row for each row of the table's chunk."""
@@ -69,7 +81,3 @@ class Run:
 
 class Stopped(Exception):
     """The run was cancelled. Dask gives `CancelledError` a meaning of its own, so tasks raise this."""
-
-
-def merge_results(task: Any, left: Any, right: Any) -> Any:
-    return right if left is Skip.CHUNK else left if right is Skip.CHUNK else task.merge(left, right)
