@@ -1,6 +1,7 @@
 """Text files as Arrow arrays of lines."""
 
 import codecs
+import contextlib
 import io
 from collections.abc import Iterator
 from typing import IO
@@ -15,20 +16,32 @@ PIECE_CHARACTERS = 2**22
 
 def read_lines(source: Source, encoding: str = "utf-8", within: range | None = None) -> Iterator[pa.Array]:
     """The lines of a file, in pieces and without their endings; or only those that start ``within`` some bytes."""
-    name = name_of(source)
-    with reading(source) as file:
+    with reading(source) as file, decoding(name_of(source), encoding):
         stream = file if within is None else io.BytesIO(_whole_lines(file, within))
-        with io.TextIOWrapper(stream, "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding) as text:
-            try:
-                while piece := text.read(PIECE_CHARACTERS) + text.readline():
-                    if "\0" in piece:
-                        raise UnicodeError("it holds zero bytes")
-                    yield _split_lines(piece.encode())
-            except UnicodeError as error:
-                raise ValueError(
-                    f"{name} is not {encoding} text ({getattr(error, 'reason', error)}). "
-                    "If it is text, give its encoding, such as cp1252 or utf-16."
-                ) from error
+        with io.TextIOWrapper(stream, "utf-8-sig" if codec_name(encoding) == "utf-8" else encoding) as text:
+            while piece := text.read(PIECE_CHARACTERS) + text.readline():
+                if "\0" in piece:
+                    raise UnicodeError("it holds zero bytes")
+                yield _split_lines(piece.encode())
+
+
+def codec_name(encoding: str) -> str:
+    try:
+        return codecs.lookup(encoding).name
+    except LookupError:
+        raise ValueError(f"encoding={encoding!r} is not an encoding that Python knows.") from None
+
+
+@contextlib.contextmanager
+def decoding(name: str, encoding: str) -> Iterator[None]:
+    """Make a failure to decode name the file and the way out."""
+    try:
+        yield
+    except UnicodeError as error:
+        raise ValueError(
+            f"{name} is not {encoding} text ({getattr(error, 'reason', error)}). "
+            "If it is text, give its encoding, such as cp1252 or utf-16."
+        ) from error
 
 
 def _whole_lines(file: IO[bytes], within: range) -> bytes:

@@ -1,0 +1,137 @@
+"""CSV and TSV: a block of rows as columns of cells. A row that does not fit the header is an error."""
+
+import contextlib
+import csv
+from collections.abc import Collection
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from ..arrow import pc
+from ..formats.extents import Extent
+from ..formats.lines import decoding
+from .blocks import BadRow, stream
+from .cells import TEXT
+from .layout import SAMPLE_ROWS, Layout, find_layout
+from .options import Options
+
+_SAMPLE_BYTES = 2**15
+_FIELD_CHARACTERS = 2**31 - 1
+
+
+class Delimited(NamedTuple):
+    """How to split the blocks of one file."""
+
+    layout: Layout
+    options: Options
+
+    @classmethod
+    def open(cls, file: Extent, options: Options) -> Self:
+        sample = _sample(file, options)
+        csv.field_size_limit(max(csv.field_size_limit(), _FIELD_CHARACTERS))  # It has no setting for one reader.
+        with decoding(file.path, options.encoding):
+            if b"\0" in sample[:64]:
+                raise UnicodeError("it holds zero bytes")
+            return cls(find_layout(file.path, sample, options), options)
+
+    @property
+    def start(self) -> int:
+        return self.layout.start
+
+    @property
+    def delimiter(self) -> str:
+        return self.layout.dialect.delimiter
+
+    @property
+    def names(self) -> list[str]:
+        return [name or f"column{i}" for i, name in enumerate(self.layout.names)]
+
+    @property
+    def unnamed(self) -> set[str]:
+        return set(self.names) - set(self.layout.names)
+
+    def end_of_rows(self, data: bytes) -> int:
+        return self.layout.dialect.end_of_rows(data)
+
+    def survey(self, data: bytes) -> tuple[pa.Table, Collection[str]]:
+        """Every column, checked; and the names of those that the format marks as strings."""
+        if (offset := self.layout.dialect.find_stray_quote(data)) is not None:
+            raise BadRow(
+                offset, "has a quote that is not closed at the end of its field. To keep quotes, pass quote=''"
+            )
+        return _without_blank_rows(self._split(data, self.names)), ()
+
+    def read(self, data: bytes, schema: pa.Schema, rows: int) -> pa.Table:
+        """Some columns of a block that had so many ``rows`` in the survey."""
+        table = self._split(data, schema.names)
+        # Which rows are blank takes every column to tell.
+        return table if len(table) == rows else _without_blank_rows(self._split(data, self.names))
+
+    def _split(self, data: bytes, names: list[str]) -> pa.Table:
+        dialect, misfits = self.layout.dialect, []
+        if not data or data.isspace() or not names:
+            return pa.schema([(name, TEXT) for name in names]).empty_table()
+
+        def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
+            if not row.text.replace(dialect.delimiter, "").strip():
+                return "skip"
+            misfits.append(row)
+            return "error"
+
+        if not data.isascii():
+            data.decode()  # One check here is quicker than Arrow's for each cell, and tells the reason.
+        reading = pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=self.names)
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=dialect.delimiter,
+            quote_char=dialect.quote or False,
+            escape_char=dialect.escape or False,
+            invalid_row_handler=skip_if_blank,
+            newlines_in_values=dialect.has_quotes(data),
+        )
+        converting = pyarrow.csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(names, TEXT),
+            include_columns=names,
+            null_values=[""],
+            strings_can_be_null=True,
+        )
+        try:
+            table = pyarrow.csv.read_csv(pa.BufferReader(dialect.unpad_quotes(data)), reading, parsing, converting)
+        except pa.ArrowInvalid:
+            if not misfits:
+                raise
+            raise self._ragged(data, misfits[0]) from None
+        return pa.table([_trimmed(cells) for cells in table.columns], names) if dialect.padded else table
+
+    def _ragged(self, data: bytes, row: pyarrow.csv.InvalidRow) -> BadRow:
+        lines, text = b"\n" + data.replace(b"\r", b"\n") + b"\n", row.text.encode().replace(b"\r", b"\n")
+        return BadRow(
+            max(lines.find(b"\n" + text + b"\n"), 0),
+            f"has {row.actual_columns} fields where {row.expected_columns} are expected. "
+            f"Mend the row, or check delimiter={self.delimiter!r}, quote and skip_rows",
+        )
+
+
+def _sample(file: Extent, options: Options) -> bytes:
+    """The first whole lines."""
+    sample, lines = b"", 0
+    with contextlib.closing(stream(file, options.encoding, _SAMPLE_BYTES)) as pieces:
+        for piece in pieces:
+            sample, lines = sample + piece, lines + (piece.count(b"\n") or piece.count(b"\r"))
+            if len(sample) >= _SAMPLE_BYTES and lines > SAMPLE_ROWS + (options.skip_rows or 0):
+                return sample[: max(sample.rfind(b"\n"), sample.rfind(b"\r")) + 1]
+    return sample
+
+
+def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    cells = pc.utf8_trim(cells, " ")
+    return pc.if_else(pc.equal(cells, ""), None, cells)
+
+
+def _without_blank_rows(table: pa.Table) -> pa.Table:
+    """Drop rows of nothing but delimiters, which is how a spreadsheet saves a blank row."""
+    if table.num_columns < 2 or not all(cells.null_count for cells in table.columns):
+        return table
+    return table.filter(np.logical_or.reduce([cells.is_valid().to_numpy() for cells in table.columns]))
