@@ -14,6 +14,7 @@ from dask.utils import parse_bytes
 from ..ops.formats.extents import Extent, Paths, find_files, group
 from ..ops.tables.frames import Column, Piece, read_frame
 from ..ops.tables.options import Options
+from ..topology.chunks import MIN_CHUNK_BYTES
 from ..topology.schedulers import count_cores, open_scheduler
 from .reading import partition_bytes
 from .reading_plans import Plan, plan_parquet, plan_text
@@ -138,7 +139,10 @@ def _format_by_suffix(path: str) -> str:
 def _partition_bytes(files: list[Extent], format: str, blocksize: int | str | None) -> int:
     # Parquet is cut by its size in memory, which is many times that on disk.
     size = partition_bytes(sum(file.size for file in files) * (8 if format == "parquet" else 1), blocksize)
-    if blocksize is not None or (budget := dask.config.get("chunkwise.memory-budget", None)) is None:
+    if blocksize is not None:
+        return size
+    size = max(size, MIN_CHUNK_BYTES)  # Compressed and HTTP files can be far larger than they seem.
+    if (budget := dask.config.get("chunkwise.memory-budget", None)) is None:
         return size
     return min(size, max(parse_bytes(budget) // (_MEMORY_PER_BYTE * count_cores()), 2**16))
 

@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import functools
+import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Generator, Iterator
@@ -15,7 +16,8 @@ from ..formats.files import reading
 from ..formats.lines import codec_name, decoding
 
 _PIECE_BYTES = 2**18  # Small enough to stay in the processor's cache.
-_KEPT_COPIES = 16
+_KEPT_COPIES = 256  # Each holds a descriptor. With few, tasks that hop between files would make them again and again.
+_FEW_COPIES = 4
 _COPIES_LOCK = threading.Lock()
 
 
@@ -87,7 +89,7 @@ def _is_direct(file: Extent, encoding: str) -> bool:
 
 
 def _pieces(file: Extent, encoding: str, block_size: int) -> Iterator[bytes]:
-    size = min(block_size, _PIECE_BYTES)
+    size = min(block_size // 16 + 1, _PIECE_BYTES)  # A block runs over by up to a piece.
     if _is_direct(file, encoding) or file.size <= block_size:
         return stream(file, encoding, size)
     copy = _plain_copy(file, encoding)  # Its blocks will need one, so spare them the work.
@@ -109,17 +111,31 @@ class _Copy:
     def open(self) -> pa.NativeFile:
         with self._lock:
             if self._file is None:
-                with tempfile.NamedTemporaryFile(dir=dask.config.get("temporary-directory", None)) as draft:
+                with tempfile.NamedTemporaryFile(dir=_temporary_folder()) as draft:
                     draft.writelines(self._pieces())
                     draft.flush()
                     self._file = pa.OSFile(draft.name)
             return self._file
 
 
-_recent_copy = functools.lru_cache(_KEPT_COPIES)(_Copy)
+_copies: dict[tuple[Extent, str], _Copy] = {}  # The least recently used comes first.
 
 
 def _plain_copy(file: Extent, encoding: str) -> pa.NativeFile:
+    key = file._replace(within=None, size=0), encoding
     with _COPIES_LOCK:
-        copy = _recent_copy(file._replace(within=None, size=0), encoding)
+        if (copy := _copies.pop(key, None)) is None:
+            copy = _Copy(file, encoding)
+            while len(_copies) >= _KEPT_COPIES or (len(_copies) > _FEW_COPIES and _is_disk_filling()):
+                del _copies[next(iter(_copies))]
+        _copies[key] = copy
     return copy.open()
+
+
+def _is_disk_filling() -> bool:
+    disk = shutil.disk_usage(_temporary_folder())
+    return disk.free < disk.total // 10
+
+
+def _temporary_folder() -> str:
+    return dask.config.get("temporary-directory", None) or tempfile.gettempdir()

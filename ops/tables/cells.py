@@ -95,6 +95,9 @@ def any_match(cells: pa.Array, pattern: str) -> bool:
 
 def _respell_numbers(cells: pa.Array, mark: str) -> pa.Array:
     separators = _SPACES + {"": "", ".": ",", ",": "."}[mark]
+    # Accountants write (1.50) and 1.50-. Without decimals, those could as well be a footnote and a range.
+    amount = r"(\d.*[.,]\d+)"
+    cells = pc.replace_substring_regex(cells, rf"^\({amount}\)$|^{amount}-$", r"-\1\2")
     whole = rf"\d*|[1-9]\d{{0,2}}([{separators}]\d{{3}})+"
     _require(cells, rf"[-+−]?(({whole})([{mark or '.'}]\d*)?([eE][-+]?\d+)?|(?i:inf|infinity))")
     cells = pc.replace_substring_regex(cells, rf"^\+|[{separators}]", "")

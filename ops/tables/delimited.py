@@ -32,7 +32,7 @@ class Delimited(NamedTuple):
         sample = _sample(file, options)
         csv.field_size_limit(max(csv.field_size_limit(), _FIELD_CHARACTERS))  # It has no setting for one reader.
         with decoding(file.path, options.encoding):
-            if b"\0" in sample[:64]:
+            if b"\0" in sample[:8]:
                 raise UnicodeError("it holds zero bytes")
             return cls(find_layout(file.path, sample, options), options)
 

@@ -19,7 +19,7 @@ from .sniffing import sniff
 SAMPLE_ROWS = 100
 
 _VALUE = re.compile(r"[-+−]?[.,]?\d[\d\s.,:/+\-eETZ]*|(?i:true|false)")
-_YEAR = re.compile(r"(19|20)\d\d")
+_PERIOD = re.compile(r"(19|20)\d\d(-\d\d)?|\d+([-/.])\d+\3\d+")
 
 
 class Layout(NamedTuple):
@@ -34,6 +34,14 @@ class _Row(NamedTuple):
     text: str
     line: int
     span: range
+
+    @property
+    def is_title(self) -> bool:
+        return _is_word(self.cells[0]) and not any(self.cells[1:])
+
+    @property
+    def is_remark(self) -> bool:
+        return self.cells[0].startswith(("# ", "sep="))
 
     def cite(self, path: str) -> str:
         return f"{path}, line {self.line}: {self.text.strip()[:80]!r}"
@@ -107,20 +115,21 @@ def _fits(row: _Row, body: list[_Row], width: int) -> bool:
 def _count_titles(path: str, rows: list[_Row], width: int, options: Options) -> int:
     """How many rows stand above the table. They are passed over only if they cannot be its data or its header."""
     top = next(i for i, row in enumerate(rows) if _fits(row, rows[i + 1 :], width))
-    full = next((i for i in range(top, len(rows)) if any(rows[i].cells[1:]) or not _is_word(rows[i].cells[0])), top)
-    if options.header is not False:
-        if _votes(rows[full], rows[full + 1 :]) == {True}:
-            return full
-        # A spreadsheet pads its title with delimiters. Above text alone, only its shape gives it away.
-        if width > 2 and not options.names and not _votes(rows[full], rows[full + 1 :]) and all(rows[full].cells):
-            top = full
-    for row in rows[:top]:
-        apart = width > 2 or row.text.lstrip("\ufeff").startswith(("#", "sep=")) or rows[top].line > top + 1
-        if any(row.cells[1:]) or not _is_word(row.cells[0]) or not apart or 2 * top > len(rows):
-            raise ValueError(
-                f"{row.cite(path)} does not have the {width} fields of line {rows[top].line}. "
-                f"If the table starts there, pass skip_rows={rows[top].line - 1}; else check the row and the delimiter."
-            )
+    # A spreadsheet pads its title with delimiters, so a header may follow rows that fit.
+    full = next((i for i in range(top, len(rows)) if not rows[i].is_title), top)
+    votes = _votes(rows[full], rows[full + 1 :]) if options.header is not False else {False}
+    if votes == {True} or (not votes and width > 2 and all(rows[full].cells) and not options.names):
+        top = full
+    doubtful = [row for row in rows[:top] if not (row.is_title or row.is_remark)]
+    if votes == {True}:
+        doubtful = doubtful if len(doubtful) > 1 else []  # One title may hold a comma. Several make a table.
+    elif 2 * top > len(rows) or (width <= 2 and rows[top].line == top + 1):
+        doubtful = [row for row in rows[:top] if not row.is_remark]  # Perhaps all is one column.
+    if doubtful:
+        raise ValueError(
+            f"{doubtful[0].cite(path)} does not have the {width} fields of line {rows[top].line}. "
+            f"If the table starts there, pass skip_rows={rows[top].line - 1}; else check the row and the delimiter."
+        )
     return top
 
 
@@ -131,25 +140,43 @@ def _has_header(path: str, first: _Row, below: list[_Row], options: Options) -> 
         return True
     votes = _votes(first, below)
     if not votes and not options.names:
-        # Among text alone a header is the custom, but its names would hardly turn up again as values.
-        recurs = any(a == b != "" for row in below for a, b in zip(first.cells, row.cells, strict=False))
-        votes = {True, False} if recurs else {True}
+        # Among text alone, a header is the custom.
+        votes = {True, False} if _resembles_data(first, below) else {True}
     if len(votes) > 1:
         raise ValueError(f"{first.cite(path)} could be a header or data. Pass header=True or header=False.")
+    if True in votes and below and len(second := _ballots(below[0], below[1:])) > 1 and all(second):
+        raise ValueError(
+            f"{below[0].cite(path)} looks like a second header. If it is the header, pass "
+            f"skip_rows={below[0].line - 1}; if it holds units, skip_rows={below[0].line} and names; "
+            "if it is data, header=True."
+        )
     return True in votes
 
 
 def _votes(first: _Row, below: list[_Row]) -> set[bool]:
+    votes = set(_ballots(first, below))
+    return votes | {True} if _is_numbered(first) and not any(map(_is_numbered, below)) else votes
+
+
+def _ballots(first: _Row, below: list[_Row]) -> list[bool]:
     """What the columns say of a row being the header: a word above values says yes, and a value says no."""
-    votes = set()
+    ballots = []
     for i, cell in enumerate(first.cells):
         if _VALUE.fullmatch(cell):
-            votes.add(False)
+            ballots.append(False)
         elif _is_word(cell):
             column = [row.cells[i] for row in below if i < len(row.cells) and row.cells[i] not in MARKERS]
             if 10 * sum(map(_is_word, column)) < len(column):
-                votes.add(True)
-    return votes | {True} if _is_numbered(first) and not any(map(_is_numbered, below)) else votes
+                ballots.append(True)
+    return ballots
+
+
+def _resembles_data(first: _Row, below: list[_Row]) -> bool:
+    """Whether a row's cells turn up again below it, or are gaps in columns of values. An index has no name either."""
+    pairs = ((i, *pair) for row in below for i, pair in enumerate(zip(first.cells, row.cells, strict=False)))
+    return any(
+        top == cell != "" or (top in MARKERS and (i or top) and _VALUE.fullmatch(cell)) for i, top, cell in pairs
+    )
 
 
 def _is_word(cell: str) -> bool:
@@ -157,6 +184,7 @@ def _is_word(cell: str) -> bool:
 
 
 def _is_numbered(row: _Row) -> bool:
-    """Whether a row's numbers could be the names of columns: years, or the 0, 1, 2 of pandas."""
+    """Whether a row's values could be the names of columns: years, dates, or the 0, 1, 2 of pandas."""
     values = list(filter(_VALUE.fullmatch, row.cells))
-    return len(values) > 1 and (all(map(_YEAR.fullmatch, values)) or values == list(map(str, range(len(values)))))
+    counts_up = len(values) > 1 and values == list(map(str, range(len(values))))
+    return counts_up or (bool(values) and all(map(_PERIOD.fullmatch, values)))

@@ -54,14 +54,6 @@ def read_footer(file: Extent, size: int) -> Footer:
     fields = [field for field in metadata.schema.to_arrow_schema() if not _UNNAMED_INDEX.fullmatch(field.name)]
     schema = pa.schema((field.name, _plain(field.type)) for field in fields)
     groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
-    with_gaps, long = set(), set()
-    for name, statistics in _statistics(metadata, schema):
-        known = statistics is not None and statistics.has_null_count
-        if not known or statistics.null_count:
-            with_gaps.add(name)
-        extreme = max(-statistics.min, statistics.max) if known and statistics.has_min_max else 0
-        if extreme >= EXACT_IN_FLOAT or (not known and schema.field(name).type in (pa.int64(), pa.uint64())):
-            long.add(name)
     # A footer gives sizes as encoded, which for repetitive columns is far less than they take in memory.
     sizes = [max(one.total_byte_size, one.num_rows * one.num_columns * _BYTES_PER_CELL) for one in groups]
     pieces = [
@@ -69,7 +61,7 @@ def read_footer(file: Extent, size: int) -> Footer:
         for run in group(range(len(groups)), sizes, size)
     ]
     keys = {name: cell for name, cell in _folder_keys(file).items() if name not in schema.names}
-    return Footer(schema, keys, with_gaps, long, pieces)
+    return Footer(schema, keys, *_gaps_and_long(metadata, schema), pieces)
 
 
 def choose_columns(files: Sequence[Extent], footers: Sequence[Footer]) -> dict[str, Column]:
@@ -105,6 +97,21 @@ def _plain(type: pa.DataType) -> pa.DataType:
     if pa.types.is_date(type):
         return TYPES["date"]
     return pa.float64() if pa.types.is_decimal(type) and type.scale > 0 else type
+
+
+def _gaps_and_long(metadata: pq.FileMetaData, schema: pa.Schema) -> tuple[set[str], set[str]]:
+    """The columns that may have missing values, and those that may have integers too long for floats."""
+    with_gaps, long = set(), set()
+    for name, statistics in _statistics(metadata, schema):
+        if statistics is None or not statistics.has_null_count:
+            with_gaps.add(name)
+            long |= {name} if schema.field(name).type in (pa.int64(), pa.uint64()) else set()
+            continue
+        if statistics.null_count:
+            with_gaps.add(name)
+        if statistics.has_min_max and max(-statistics.min, statistics.max) >= EXACT_IN_FLOAT:
+            long.add(name)
+    return with_gaps, long
 
 
 def _statistics(metadata: pq.FileMetaData, schema: pa.Schema) -> Iterator[tuple[str, Any]]:

@@ -77,7 +77,7 @@ def _could_be(probe: pa.Array, family: str) -> bool:
     if family == "boolean":
         return cell in ("true", "false")
     if family == "number":
-        return ":" not in cell and (cell.strip("-+−.,")[:1].isdigit() or cell.lstrip("-+−") in ("inf", "infinity"))
+        return ":" not in cell and (cell.lstrip("-+−.,(")[:1].isdigit() or cell.lstrip("-+−") in ("inf", "infinity"))
     return len(cell) >= 6 and any_match(probe[:1], dates.PATTERN)
 
 

@@ -80,7 +80,8 @@ class Block(NamedTuple):
                 yield data
         except BadRow as error:
             line = line_number(self.extent, self.options.encoding, error.offset)
-            text = data[error.offset : error.offset + 80].splitlines()[0].decode(errors="replace")
+            start = max(data.rfind(b"\n", 0, error.offset), data.rfind(b"\r", 0, error.offset)) + 1
+            text = data[start : start + 80].splitlines()[0].decode(errors="replace")
             raise ValueError(f"{self.extent.path}, line {line}: {text!r} {error}.") from None
 
 
