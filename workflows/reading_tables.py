@@ -22,7 +22,8 @@ from .reading_plans import Plan, plan_parquet, plan_text
 _FORMATS = {"csv": "csv", "tsv": "csv", "jsonl": "jsonl", "parquet": "parquet"}
 _SUFFIXES = _FORMATS | {"ndjson": "jsonl", "json": "jsonl", "pq": "parquet", "parq": "parquet"}
 _OPTIONS_OF = {"jsonl": {"encoding", "decimal", "day_first", "missing", "types"}, "parquet": set()}
-_MEMORY_PER_BYTE = 16  # For each byte that a core reads: its cells, its values, and room for whatever uses them.
+# A core holds about 16 bytes for each that it reads, counting what Arrow's allocator keeps. The rest is for the work.
+_MEMORY_PER_BYTE = 40
 
 
 def read_table(

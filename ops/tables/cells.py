@@ -25,6 +25,7 @@ MARKERS = frozenset(
 ) | {"None", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!"}
 
 _MARKERS = pa.array(sorted(MARKERS), TEXT)
+_SLICE_CELLS = 2**13
 _SPACES = " \u00a0\u202f'’"  # These group thousands whatever the decimal mark.
 
 
@@ -52,8 +53,9 @@ def cast_plainly(cells: pa.Array, reading: Reading) -> pa.Array | None:
     if not reading.spelling and reading.kind != "boolean":
         with contextlib.suppress(pa.ArrowInvalid):
             # A cast goes on to the end after a failure, and each failure is slow. Small slices cut that short.
-            slices = [cells[:64], *(cells[i : i + 2**14] for i in range(64, len(cells), 2**14))]
-            return pa.concat_arrays([part.cast(TYPES[reading.kind]) for part in slices])
+            starts = range(0, len(cells) or 1, _SLICE_CELLS)
+            parts = [cells.slice(start, _SLICE_CELLS).cast(TYPES[reading.kind]) for start in starts]
+            return parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
     return None
 
 
@@ -93,6 +95,11 @@ def any_match(cells: pa.Array, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
 
 
+def all_match(cells: pa.Array, pattern: str) -> bool:
+    """Whether every cell that is not missing matches from end to end."""
+    return pc.all(pc.match_substring_regex(cells, f"^(?:{pattern})$"), min_count=0).as_py()
+
+
 def _respell_numbers(cells: pa.Array, mark: str) -> pa.Array:
     separators = _SPACES + {"": "", ".": ",", ",": "."}[mark]
     # Accountants write (1.50) and 1.50-. Without decimals, those could as well be a footnote and a range.
@@ -105,5 +112,5 @@ def _respell_numbers(cells: pa.Array, mark: str) -> pa.Array:
 
 
 def _require(cells: pa.Array, pattern: str) -> None:
-    if pc.all(pc.match_substring_regex(cells, f"^(?:{pattern})$")).as_py() is False:
+    if not all_match(cells, pattern):
         raise ValueError(f"A cell does not match {pattern}.")

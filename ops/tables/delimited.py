@@ -46,7 +46,8 @@ class Delimited(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        return [name or f"column{i}" for i, name in enumerate(self.layout.names)]
+        given = self.layout.names
+        return [name or f"column{i}" + "_" * (f"column{i}" in given) for i, name in enumerate(given)]
 
     @property
     def unnamed(self) -> set[str]:
@@ -109,7 +110,7 @@ class Delimited(NamedTuple):
         lines, text = b"\n" + data.replace(b"\r", b"\n") + b"\n", row.text.encode().replace(b"\r", b"\n")
         return BadRow(
             max(lines.find(b"\n" + text + b"\n"), 0),
-            f"has {row.actual_columns} fields where {row.expected_columns} are expected. "
+            f"has the wrong number of fields: {row.actual_columns}, not {row.expected_columns}. "
             f"Mend the row, or check delimiter={self.delimiter!r}, quote and skip_rows",
         )
 

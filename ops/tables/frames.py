@@ -52,5 +52,6 @@ def read_frame(pieces: Sequence[Piece], columns: Mapping[str, Column], start: in
 def _to_pandas(parts: list[Any], column: Column) -> Any:
     # The survey has ruled out lost digits, except where the user asked for floats.
     safe = not pa.types.is_floating(column.type)
-    values = pa.chunked_array([part.cast(column.type, safe=safe) for part in parts], column.type)
+    chunks = (chunk for part in parts for chunk in (part.chunks if isinstance(part, pa.ChunkedArray) else [part]))
+    values = pa.chunked_array([chunk.cast(column.type, safe=safe) for chunk in chunks], column.type)
     return values.to_numpy() if isinstance(column.dtype, np.dtype) else column.dtype.__from_arrow__(values)

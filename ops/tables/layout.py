@@ -127,7 +127,7 @@ def _count_titles(path: str, rows: list[_Row], width: int, options: Options) -> 
         doubtful = [row for row in rows[:top] if not row.is_remark]  # Perhaps all is one column.
     if doubtful:
         raise ValueError(
-            f"{doubtful[0].cite(path)} does not have the {width} fields of line {rows[top].line}. "
+            f"{doubtful[0].cite(path)} differs in its number of fields from line {rows[top].line}. "
             f"If the table starts there, pass skip_rows={rows[top].line - 1}; else check the row and the delimiter."
         )
     return top

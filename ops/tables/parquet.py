@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import re
 import urllib.parse
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,21 +19,37 @@ from .profiles import EXACT_IN_FLOAT, is_long
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _BYTES_PER_CELL = 8
+_BATCH_ROWS = 2**14
+_MOST_SLICES = 32
 
 
 class RowGroups(NamedTuple):
+    """Some rows of some row groups: all of them, unless one group is too large."""
+
     file: Extent
     numbers: list[int]
-    rows: int
+    span: range
     size: int
+
+    @property
+    def rows(self) -> int:
+        return len(self.span)
 
     def read(self, columns: Mapping[str, Column]) -> dict[str, Any]:
         with reading(self.file.source) as stream:
-            parquet = pq.ParquetFile(stream, metadata=_metadata(self.file), pre_buffer=False)
+            parquet = pq.ParquetFile(stream, metadata=_metadata(self.file), pre_buffer=False, buffer_size=2**18)
             stored = [name for name in parquet.schema_arrow.names if name in columns]
-            table = parquet.read_row_groups(self.numbers, stored, use_threads=False)
+            table = pa.Table.from_batches(self._batches(parquet, stored))
         keys = {name: pa.repeat(pa.scalar(cell, TEXT), self.rows) for name, cell in _folder_keys(self.file).items()}
         return {name: table[name] if name in stored else keys[name] for name in columns}
+
+    def _batches(self, parquet: pq.ParquetFile, names: list[str]) -> Iterator[pa.RecordBatch]:
+        start = 0
+        for batch in parquet.iter_batches(min(self.rows, _BATCH_ROWS), self.numbers, names, use_threads=False):
+            if start + len(batch) > self.span.start:
+                yield batch[max(self.span.start - start, 0) : self.span.stop - start]
+            if (start := start + len(batch)) >= self.span.stop:
+                return
 
 
 class Footer(NamedTuple):
@@ -53,15 +70,8 @@ def read_footer(file: Extent, size: int) -> Footer:
     metadata = _metadata(file)
     fields = [field for field in metadata.schema.to_arrow_schema() if not _UNNAMED_INDEX.fullmatch(field.name)]
     schema = pa.schema((field.name, _plain(field.type)) for field in fields)
-    groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
-    # A footer gives sizes as encoded, which for repetitive columns is far less than they take in memory.
-    sizes = [max(one.total_byte_size, one.num_rows * one.num_columns * _BYTES_PER_CELL) for one in groups]
-    pieces = [
-        RowGroups(file, run, sum(groups[i].num_rows for i in run), sum(sizes[i] for i in run))
-        for run in group(range(len(groups)), sizes, size)
-    ]
     keys = {name: cell for name, cell in _folder_keys(file).items() if name not in schema.names}
-    return Footer(schema, keys, *_gaps_and_long(metadata, schema), pieces)
+    return Footer(schema, keys, *_gaps_and_long(metadata, schema), list(_cut(file, metadata, size)))
 
 
 def choose_columns(files: Sequence[Extent], footers: Sequence[Footer]) -> dict[str, Column]:
@@ -88,6 +98,20 @@ def _metadata(file: Extent) -> pq.FileMetaData:
             return pq.read_metadata(stream)
         except pa.ArrowInvalid as error:
             raise ValueError(f"{file.path} is not a whole Parquet file: {error}") from None
+
+
+def _cut(file: Extent, metadata: pq.FileMetaData, size: int) -> Iterator[RowGroups]:
+    """Small row groups are joined, and very large ones sliced.
+
+    A slice is reached only by decoding the rows before it in its group. So slices are few, and larger than ``size``.
+    """
+    groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+    # A footer gives sizes as encoded, which for repetitive columns is far less than they take in memory.
+    sizes = [max(one.total_byte_size, one.num_rows * one.num_columns * _BYTES_PER_CELL) for one in groups]
+    for run in group(range(len(groups)), sizes, size):
+        rows, total = sum(groups[i].num_rows for i in run), sum(sizes[i] for i in run)
+        n = min(math.ceil(total / size / 3), _MOST_SLICES)
+        yield from (RowGroups(file, run, range(rows * i // n, rows * (i + 1) // n), total // n) for i in range(n))
 
 
 def _plain(type: pa.DataType) -> pa.DataType:

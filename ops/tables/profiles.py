@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 
 from ..arrow import pc
 from . import dates
-from .cells import TEXT, Reading, any_match, cast_plainly, has_codes, parse_tidy, tidy
+from .cells import TEXT, Reading, all_match, any_match, cast_plainly, has_codes, parse_tidy, tidy
 
 EXACT_IN_FLOAT = 2**53
 
@@ -19,6 +20,7 @@ _DATES = [Reading(kind, order) for order in ("", *dates.ORDERS) for kind in ("da
 _FAMILIES = {"boolean": [Reading("boolean")], "number": _NUMBERS, "date": _DATES}
 _ANY_VALUE = frozenset(itertools.chain(*_FAMILIES.values()))
 _PROBE_CELLS = 64
+_IP_ADDRESS = r"[12]?\d?\d(\.[12]\d\d){3}"  # Those that could pass for billions.
 
 
 class Profile(NamedTuple):
@@ -92,7 +94,13 @@ def _of_values(values: pa.Array, wanted: str | None) -> Profile:
         kinds = {"integer"} if is_long(values) and wanted != "float" else {"integer", "float"}
     else:
         kinds = {"boolean" if pa.types.is_boolean(type) else "float"}
-    return Profile(frozenset(reading for reading in _ANY_VALUE if reading.kind in kinds), gaps)
+    return Profile(_every_spelling(*sorted(kinds)), gaps)
+
+
+@functools.cache
+def _every_spelling(*kinds: str) -> frozenset[Reading]:
+    """Cached, so that the thousands of profiles of a wide table share a few sets."""
+    return frozenset(reading for reading in _ANY_VALUE if reading.kind in kinds)
 
 
 def _of_plain(cells: pa.Array, families: list[str], wanted: str | None) -> Profile | None:
@@ -117,6 +125,8 @@ def _of_untidy(cells: pa.Array, families: list[str], wanted: str | None) -> Prof
     has_gaps, distinct = distinct.null_count > 0, distinct.drop_null()
     if not len(distinct):
         return Profile(_ANY_VALUE, has_gaps)
+    if not wanted and all_match(distinct[:_PROBE_CELLS], _IP_ADDRESS):
+        return Profile(frozenset())
     parsed: dict[Reading, pa.Array] = {}
     for family in (family for family in families if _could_be(distinct, family)):
         for reading in _FAMILIES[family]:

@@ -28,7 +28,8 @@ def read(tmp_path):
     def read(text, **options):
         (path := tmp_path / "a.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
         table = cw.read_table(path, **options)
-        assert table.dtypes.equals((frame := table.compute()).dtypes)
+        frame = table.compute()
+        assert table.dtypes.equals(frame.dtypes)
         return frame
 
     return read
@@ -82,6 +83,7 @@ def test_an_untidy_file_reads_as_the_clean_one(read, text, blocksize):
         (["1e300", "-inf", "1.200"], [1e300, -np.inf, 1.2], "float64"),
         (["TRUE", "false"], [True, False], "bool"),
         (["true", "NA"], [True, None], "boolean"),
+        (["192.168.100.200"], ["192.168.100.200"], "str"),
         (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"], "str"),
         (["2024-02-28", "2024-02-31"], ["2024-02-28", "2024-02-31"], "str"),
         (["2024-01-02", "?"], ["2024-01-02", None], "datetime64[us]"),

@@ -182,6 +182,13 @@ def test_parquet_folders_named_by_a_column_give_it_back(tmp_path):
     assert cw.read_table(tmp_path)["year"].compute().tolist() == [2013, 2014]
 
 
+def test_one_huge_row_group_is_sliced(tmp_path):
+    pq.write_table(pa.table({"n": range(50_001), "pair": [[i, i] for i in range(50_001)]}), tmp_path / "a.parquet")
+    table = cw.read_table(tmp_path, blocksize="100kB")
+    assert table.npartitions > 2
+    assert table["n"].compute().tolist() == table["pair"].compute().list[1].tolist() == list(range(50_001))
+
+
 def test_parquet_refuses_options_for_text(tmp_path):
     with pytest.raises(ValueError, match="no use for delimiter"):
         cw.read_table(save(tmp_path / "a.parquet"), delimiter=";")
