@@ -16,4 +16,5 @@ from .workflows.features import Window as Window
 from .workflows.frame_task import FrameTask as FrameTask
 from .workflows.loading import load as load
 from .workflows.reading import read_text as read_text
+from .workflows.reading_tables import read_table as read_table
 from .workflows.word2vec import Word2Vec as Word2Vec

@@ -187,7 +187,7 @@ def test_what_cannot_be_written_is_refused(tmp_path, monkeypatch, name, options,
     monkeypatch.chdir(tmp_path)
     with pytest.raises(ValueError, match=message):
         cw.export(shop(), name, "label", **options)
-    assert not os.listdir()
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_folder_that_a_worker_cannot_see_is_refused_before_any_work(client, tmp_path, monkeypatch):

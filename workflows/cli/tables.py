@@ -1,0 +1,81 @@
+"""The commands that describe and export tables."""
+
+from typing import Any
+
+import click
+
+from .shared import Input, check_model_path, declare, load_as, reads_files, role_options, running, scheduler_option
+
+_TOP_WIDTH = 30
+
+
+@click.command()
+@reads_files("TABLE...")
+@click.option("--target", metavar="COLUMN", help="Describe the rows in which this column is known.")
+@role_options
+@scheduler_option
+def describe(source: Input, target: str | None, scheduler: str | None, **roles: Any) -> None:
+    """Show each column's role and statistics. For text and lists, those are of the lengths."""
+    from ..encoder import FeatureEncoder
+
+    with running(scheduler):
+        table = source.read_table()
+        encoder = FeatureEncoder(declare(table, **roles)).fit(table, target)
+    click.echo(format_description(encoder.describe()))
+
+
+def format_description(description: Any) -> str:
+    import pandas as pd
+
+    def spell(value: Any, statistic: str, role: str) -> str:
+        if pd.isna(value):
+            return ""
+        if isinstance(value, str):
+            return _printable(value if len(value) <= _TOP_WIDTH else f"{value[: _TOP_WIDTH - 3]}...")
+        if role == "date" and statistic in ("mean", "min", "max"):
+            return str(pd.Timestamp(round(value * 86400), unit="s")).removesuffix(" 00:00:00")
+        return f"{value:.0f}" if value == round(value) and abs(value) < 1e15 else f"{value:.6g}"
+
+    rows = [
+        {key: spell(value, key, row["role"]) for key, value in row.items()} for row in description.to_dict("records")
+    ]
+    return pd.DataFrame(rows, pd.Index(map(_printable, description.index))).to_string()
+
+
+def _printable(text: str) -> str:
+    """A terminal would obey control characters."""
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
+@click.command()
+@reads_files("TABLE...")
+@click.option("-o", "--output", required=True, metavar="PATH", help="The file to write.")
+@click.option("--target", metavar="COLUMN")
+@click.option(
+    "--format", metavar="NAME", help="libsvm, arff, matrixmarket, csv, parquet or json.  [default: by suffix]"
+)
+@click.option("--sample-weight", metavar="COLUMN")
+@click.option("--sequence", metavar="COLUMN", help="For json: runs of equal values here are sequences.")
+@click.option("--save-encoder", metavar="FILE", help="Keep the encoder, for a test set.")
+@click.option("--encoder", metavar="FILE", help="Use a saved encoder.")
+@role_options
+@scheduler_option
+def export(
+    source: Input, output: str, save_encoder: str | None, encoder: str | None, scheduler: str | None, **options: Any
+) -> None:
+    """Write a table as a training set for other tools."""
+    from .. import exporting
+
+    with running(scheduler):
+        source.check_apart_from(output)
+        if save_encoder:
+            check_model_path(save_encoder)
+        fitted = load_as(encoder, "describe", "an encoder") if encoder else None
+        table = source.read_table()
+        features = declare(table, *(options.pop(role) for role in ("text", "categorical", "ignore")))
+        result = exporting.export(table, output, features=features, encoder=fitted, **options)
+        if save_encoder:
+            result.encoder.save(save_encoder)
+    click.echo(f"Wrote {result.n_rows:,} rows to {', '.join(map(str, result.files))}")
+    if result.n_skipped:
+        click.echo(f"Left out {result.n_skipped:,} rows with a missing target or zero weight")
