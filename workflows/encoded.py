@@ -117,11 +117,12 @@ class EncodedTable:
 
     def run(self, job: Callable[[Chunks], Result]) -> Result:
         """A function of the chunks of `Design`. If the store is lost with a worker, it is called again."""
+        if self._readings is None:
+            raise ValueError("This EncodedTable has been closed.")
         return self._store.run("info", lambda entry: job(self._encoded(entry)))
 
     def _encoded(self, entry: Entry) -> Chunks:
-        if self._readings is None:
-            raise ValueError("This EncodedTable has been closed.")
+        assert self._readings is not None
         if self._designs is None or self._designs[0] != entry:
             self._designs = entry, self._readings.convert(functools.partial(_encode, info=entry))
         return self._designs[1]

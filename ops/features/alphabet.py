@@ -7,12 +7,11 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from ..arrow import pc
-
-# Arrow hashes the whole alphabet on each call. For few enough values, Python's ready dictionary is quicker.
-_PYTHON_IS_SLOWER_BY = 8
+from ..text.hashing import StringIndex
 
 
 class Alphabet:
@@ -47,14 +46,20 @@ class Alphabet:
     def id_of(self) -> dict[Any, int]:
         return {value: i for i, value in enumerate(self.values.to_pylist())}
 
+    @functools.cached_property
+    def _index(self) -> Any:
+        """Kept, since Arrow would hash the whole alphabet again for each chunk."""
+        return StringIndex.of(self.values) if is_text(self.values.type) else pd.Index(self.values.to_numpy())
+
     def ids(self, values: pa.Array) -> np.ndarray:
         """Each value's id, or -1."""
-        if len(values) * _PYTHON_IS_SLOWER_BY < len(self) or not len(values):
-            return np.array([self.id_of.get(value, -1) for value in values.to_pylist()], np.int32)
         values = as_symbols(values)
         if values.type != self.values.type:
             return np.full(len(values), -1, np.int32)
-        return pc.index_in(values, self.values).fill_null(-1).to_numpy().copy()
+        ids = self._index.get_indexer(values if is_text(values.type) else values.fill_null(0).to_numpy())
+        if values.null_count:
+            ids[np.asarray(values.is_null())] = -1
+        return ids.astype(np.int32, copy=False)
 
     def extended(self, values: Iterable[Any]) -> Alphabet:
         """With the new values at the end, so that every id keeps its meaning."""

@@ -207,7 +207,7 @@ class Grams(_OneColumn):
         if self.buckets:
             return grams.renamed(pa.array(np.abs(murmur(grams.words).astype(np.int64)) % self.buckets))
         # A token with a space in it can be spelled like a run of tokens.
-        may_collide = self.longest > 1 and (is_list(rows) or self.tokeniser.pattern is not None)
+        may_collide = self.longest > 1 and (is_list(rows) or self.tokeniser.may_hold_spaces)
         return grams.renamed(grams.words) if may_collide else grams
 
 

@@ -1,4 +1,8 @@
-"""MurmurHash3 (32 bits, seed 0) of strings, the hash that scikit-learn's hashing trick uses."""
+"""Hashes of strings, and a table that finds strings by them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,10 +14,61 @@ _WORD = 0xFFFFFFFF
 
 
 def murmur(strings: pa.Array) -> np.ndarray:
-    """As signed integers."""
+    """MurmurHash3 with 32 bits, signed, and seed 0: the hash of scikit-learn's hashing trick."""
     hashes = np.empty(len(strings), np.int32)
     _hash_each(*string_buffers(strings), hashes)
     return hashes
+
+
+class StringIndex(NamedTuple):
+    """An open-addressing table of distinct strings, at most half full."""
+
+    slots: np.ndarray  # (hash, 1 + position), or zeros
+    data: np.ndarray
+    bounds: np.ndarray
+
+    @classmethod
+    def of(cls, strings: pa.Array) -> StringIndex:
+        slots = np.zeros((2 << len(strings).bit_length(), 2), np.int32)
+        _insert_each(murmur(strings), slots)
+        return cls(slots, *string_buffers(strings))
+
+    def get_indexer(self, strings: pa.Array) -> np.ndarray:
+        """Each string's position, or -1."""
+        _find_each(self, *string_buffers(strings), found := murmur(strings))
+        return found
+
+
+@kernel
+def _insert_each(hashes: np.ndarray, slots: np.ndarray) -> None:
+    for i in range(len(hashes)):
+        slot = hashes[i] & len(slots) - 1
+        while slots[slot, 1]:
+            slot = slot + 1 & len(slots) - 1
+        slots[slot, 0], slots[slot, 1] = hashes[i], i + 1
+
+
+@kernel
+def _find_each(index: StringIndex, data: np.ndarray, bounds: np.ndarray, hashes: np.ndarray) -> None:
+    """Each hash gives way to its string's position."""
+    for i in range(len(hashes)):
+        slot, string = hashes[i] & len(index.slots) - 1, data[bounds[i] : bounds[i + 1]]
+        while index.slots[slot, 1]:
+            end = index.slots[slot, 1]
+            if index.slots[slot, 0] == hashes[i] and same_bytes(
+                string, index.data[index.bounds[end - 1] : index.bounds[end]]
+            ):
+                break
+            slot = slot + 1 & len(index.slots) - 1
+        hashes[i] = index.slots[slot, 1] - 1
+
+
+@step
+def same_bytes(left: np.ndarray, right: np.ndarray) -> bool:
+    same = 0
+    while same < min(len(left), len(right)) and left[same] == right[same]:
+        same += 1
+    return same == len(left) == len(right)
 
 
 @kernel

@@ -11,6 +11,7 @@ import pyarrow as pa
 from ..arrow import string_buffers, strings_between
 from ..jit import kernel, step
 from ..memory import empty_ids
+from .hashing import same_bytes
 from .tokens import Tokens
 
 _SPACE = 32  # This byte and all below it separate.
@@ -88,14 +89,6 @@ def _find_slot(data: np.ndarray, start: int, stop: int, digest: int, table: _Tab
             return slot
         if table.slots[slot, 0] == digest:
             first, last = table.extents[table.slots[slot, 1] - 1, 0], table.extents[table.slots[slot, 1] - 1, 1]
-            if stop - start <= _SHORT or _equal(data[start:stop], data[first:last]):
+            if stop - start <= _SHORT or same_bytes(data[start:stop], data[first:last]):
                 return slot
         probe += 1
-
-
-@step
-def _equal(left: np.ndarray, right: np.ndarray) -> bool:
-    same = 0
-    while same < min(len(left), len(right)) and left[same] == right[same]:
-        same += 1
-    return same == len(left) == len(right)

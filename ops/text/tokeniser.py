@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from ..arrow import pc
+from ..arrow import concatenate, pc, string_buffers
 from .splitting import split_at_spaces
 from .tokens import Tokens
 
@@ -45,18 +45,22 @@ class Tokeniser:
     def tokenise(self, texts: pa.Array) -> Tokens:
         """One row for each text. A missing text has no tokens."""
         texts = texts.cast(pa.large_string()).fill_null("")
-        if self.pattern is not None and not _BLIND_TO_SPACES.fullmatch(self.pattern):
-            return self._find_all(self.pattern, texts)
+        if self.pattern is not None and self.may_hold_spaces:
+            find = re.compile(self.pattern).findall
+            rows = [[word for word in find(text) if word] for text in self.normalise(texts).to_pylist()]
+            return Tokens.from_lists(pa.array(rows, pa.large_list(pa.large_string())))
         # No word spans a space, so the costly rules need only see each distinct piece once.
         pieces = split_at_spaces(texts)
-        if self.pattern is not None:
-            return pieces.substitute(self._find_all(self.pattern, pieces.words))
-        return pieces.substitute(split_at_spaces(self.normalise(_separate_words(pieces.words))))
+        if self.pattern is None:
+            return pieces.substitute(split_at_spaces(self.normalise(_separate_words(pieces.words))))
+        return pieces.substitute(split_at_spaces(_find_words(self.pattern, self.normalise(pieces.words))))
 
-    def _find_all(self, pattern: str, texts: pa.Array) -> Tokens:
-        find = re.compile(pattern).findall
-        rows = [[word for word in find(text) if word] for text in self.normalise(texts).to_pylist()]
-        return Tokens.from_lists(pa.array(rows, pa.large_list(pa.large_string())))
+    @property
+    def may_hold_spaces(self) -> bool:
+        """Whether a word might, or might depend on what is beyond one."""
+        if self.pattern is None:
+            return False
+        return not _BLIND_TO_SPACES.fullmatch(self.pattern) or re.compile(self.pattern).groups > 0
 
     def normalise(self, texts: pa.Array) -> pa.Array:
         """The spelling that words have in the vocabulary."""
@@ -79,6 +83,13 @@ def _separate_words(pieces: pa.Array) -> pa.Array:
     pieces = pc.utf8_trim(pieces, _OUTER_PUNCTUATION)
     plain = pc.or_(pc.utf8_is_alnum(pieces), pc.equal(pc.binary_length(pieces), 0))
     return _rewrite(pieces, pc.invert(plain), _apply_rules)
+
+
+def _find_words(pattern: str, pieces: pa.Array) -> pa.Array:
+    """Each piece's matches with spaces between them. One search of all pieces is quicker than one of each."""
+    data, bounds = string_buffers(concatenate(pieces, "\n"))
+    found = re.findall(f"{pattern}|\n", data[: bounds[-1]].tobytes().decode())
+    return pc.split_pattern(pa.array([" ".join(found)], pa.large_string()), "\n").flatten()[:-1]
 
 
 def _apply_rules(texts: pa.Array) -> pa.Array:

@@ -1,6 +1,8 @@
 import itertools
+import re
 import unicodedata
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -63,3 +65,11 @@ def test_splitting_equals_pythons(texts, skip):
         tokens = splitting.split_at_spaces(pa.array(texts, pa.large_string())[skip:])
     assert rows_of(tokens) == [text.split() for text in texts[skip:]]
     assert len(set(tokens.words.to_pylist())) == len(tokens.words)
+
+
+@pytest.mark.parametrize("pattern", [r"(?u)\b\w\w+\b", r"[a-z]*", r"\w+(?:'\w+)?|\d{2}", r"(\w)b", r"a b|\S"])
+@given(texts=st.lists(st.text("ab1é' \n\t\x01.", max_size=12), max_size=5))
+def test_a_pattern_finds_what_findall_does(pattern, texts):
+    tokens = Tokeniser(pattern=pattern).tokenise(pa.array(texts, pa.string()))
+    found = [tokens.words.take(codes).to_pylist() for codes in np.split(tokens.codes, tokens.offsets[1:])[:-1]]
+    assert found == [list(filter(None, re.findall(pattern, text))) for text in texts]

@@ -44,3 +44,38 @@ def test_a_mistake_gets_one_line(command, message):
 
 def test_the_demo_finds_related_words():
     assert "regressor" in next(line for line in run("demo").stdout.splitlines() if "classifier:" in line)
+
+
+@pytest.fixture
+def shop(tmp_path):
+    rows = [
+        f"{i},5;0{i % 3};{text};03.04.2024;{'yes' if i % 2 else 'no'}" for i, text in enumerate(topics.texts()[:400])
+    ]
+    (tmp_path / "shop.csv").write_text("\n".join(["Sales", "price;zip;note;day;label", *rows]))
+
+
+def test_describe_shows_roles_and_names_the_flag_that_it_needs(shop):
+    assert "--day-first or --month-first" in run("describe shop.csv").stderr
+    lines = [
+        line.split() for line in run("describe shop.csv --day-first --ignore label --text zip").stdout.splitlines()
+    ]
+    assert [line[:2] for line in lines[1:]] == [
+        *[["price", "numeric"], ["zip", "text"], ["note", "text"], ["day", "date"], ["label", "ignored"]]
+    ]
+    assert (lines[1][4], lines[4][4]) == ("200", "2024-04-03")
+
+
+def test_export_with_a_saved_encoder(shop, tmp_path):
+    options = "--day-first --target label"
+    result = run(f"export shop.csv {options} --ignore note,day --categorical zip -o a.csv --save-encoder e.cw")
+    assert "Wrote 400 rows" in result.stdout
+    assert run(f"export shop.csv {options} --format csv -o b.txt --encoder e.cw").exit_code == 0
+    assert (tmp_path / "a.csv").read_text().startswith("price,zip=00,zip=01,zip=02,label\n")
+    assert (tmp_path / "a.csv").read_text() == (tmp_path / "b.txt").read_text()
+    assert "is an input" in run(f"export *.csv {options} -o shop.csv").stderr
+    assert "not word vectors" in run("similar e.cw king").stderr
+
+
+def test_embed_reads_a_column(shop):
+    assert run("embed shop.csv --column note --day-first -o m.cw --sample 0").exit_code == 0
+    assert "t3w0" in cw.load("m.cw").vectors_

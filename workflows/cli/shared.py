@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ _READING_FLAGS = {
     "header": ("--header/--no-header", "Whether the first row names the columns."),
     "day_first": ("--day-first/--month-first", "The order in dates such as 03/04/2024."),
 }
+_OPTION = re.compile(rf"\b({'|'.join([*_READING, *_READING_FLAGS])})=(\w+|'[^']*')")
 _ROLES = {"text": "Read as free text.", "categorical": "Read as categories.", "ignore": "Leave out."}
 
 
@@ -43,7 +45,10 @@ class Input(NamedTuple):
             options["names"] = [name.strip() for name in options["names"].split(",")]
         if "types" in options:
             options["types"] = dict(pair.rpartition("=")[::2] for pair in options["types"])
-        return read_table(self.paths, **options)
+        try:
+            return read_table(self.paths, **options)
+        except ValueError as error:
+            raise ValueError(_OPTION.sub(_as_flag, str(error))) from error
 
     def check_apart_from(self, output: str) -> None:
         from ...ops.formats.extents import find_files
@@ -52,6 +57,14 @@ class Input(NamedTuple):
         files = find_files(self.paths, None, folders=True) if target.exists() else []
         if any(Path(file.path).resolve() == target.resolve() for file in files):
             raise FileExistsError(f"{output} is an input. Choose another name for the output.")
+
+
+def _as_flag(match: re.Match[str]) -> str:
+    """An option of ``read_table`` that a message names, as it is typed here."""
+    name, value = match.groups()
+    if name in _READING_FLAGS:
+        return _READING_FLAGS[name][0].split("/")[value == "False"]
+    return f"--{name.replace('_', '-')} {value}"
 
 
 def reads_files(metavar: str) -> Callable[[Any], Any]:
