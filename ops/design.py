@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -12,6 +13,8 @@ import scipy.sparse
 from ..topology.threads import in_threads
 from .jit import kernel, step
 from .memory import read_only
+
+_BY_ROW = ("levels", "numbers", "response", "weights", "offsets")
 
 
 class Scaling(NamedTuple):
@@ -52,6 +55,15 @@ def sparse_part(rows: Rows, i: int) -> tuple[int, int]:
     return (rows.starts[i], rows.starts[i + 1]) if len(rows.starts) else (0, 0)
 
 
+@step
+def add_multiple(factor: Any, source: np.ndarray, target: np.ndarray) -> None:
+    if len(target) == 1:  # A vectorised loop takes several times as long to start.
+        target[0] += factor * source[0]
+        return
+    for j in range(len(target)):
+        target[j] += factor * source[j]
+
+
 @dataclass(frozen=True)
 class Design:
     """One-hot columns are never expanded. Numbers stay as narrow as they came, and are scaled as they are read."""
@@ -74,7 +86,31 @@ class Design:
         return sum(array.nbytes for array in arrays if array is not None)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Design:
+        if isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1):
+            return self
         return replace(self, **{name: part[rows] for name, part in vars(self).items() if hasattr(part, "shape")})
+
+    @staticmethod
+    def concatenate(pieces: Sequence[Design]) -> Design:
+        """The rows of all, without their positions."""
+        if len(pieces) == 1:
+            return pieces[0]
+        names = [name for name, part in vars(pieces[0]).items() if part is not None and name in _BY_ROW]
+        joined: dict[str, Any] = {name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in names}
+        sparse = None if pieces[0].sparse is None else scipy.sparse.vstack([piece.sparse for piece in pieces], "csr")
+        return Design(pieces[0].columns, sparse=sparse, **joined)
+
+    def checksum(self, start: int) -> int:
+        """Of what does not depend on the partitioning: the statistics do, in their last bits."""
+        indices, numbers = self.rows().indices, self.numbers.astype(np.float32)
+        for array in (self.levels, np.nan_to_num(numbers), indices, self.response, self.weights, self.offsets):
+            start = start if array is None else zlib.crc32(np.ascontiguousarray(array).ravel().data, start)
+        return start
+
+    def without_columns(self) -> Design:
+        nothing = np.zeros(0, np.int32)
+        columns = Columns(0, nothing, nothing, Scaling(*np.zeros((3, 0))))
+        return replace(self, columns=columns, levels=self.levels[:, :0], numbers=self.numbers[:, :0], sparse=None)
 
     def rows(self) -> Rows:
         parts = ((), (), ()) if self.sparse is None else (self.sparse.indptr, self.sparse.indices, self.sparse.data)

@@ -1,7 +1,8 @@
 """Dealing rows out for training, in small blocks.
 
 Blocks are cut by row offset and dealt in turn. So shares are equal in size and alike in content, and they are the
-same however the data was partitioned.
+same however the data was partitioned. Rows are an array, or anything that can be sliced like one and has the methods
+``concatenate`` and ``checksum``.
 """
 
 from __future__ import annotations
@@ -9,9 +10,10 @@ from __future__ import annotations
 import bisect
 import itertools
 import zlib
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from dask.sizeof import sizeof
 
 from .chunks import Chunks
 from .tasks import Part, task
@@ -26,7 +28,7 @@ MIN_BLOCK_ROWS = 1024
 class Span(NamedTuple):
     """A block, ``rows[start:stop]``, between margins of neighbouring rows that serve as context only."""
 
-    rows: np.ndarray
+    rows: Any
     start: int
     stop: int
     position: int  # Of ``rows[0]`` in the whole data.
@@ -64,7 +66,7 @@ class Layout(NamedTuple):
 class _Parcel(NamedTuple):
     """What one chunk gives to one share."""
 
-    rows: np.ndarray
+    rows: Any
     pieces: np.ndarray  # (block, start, stop) in those rows.
 
 
@@ -79,17 +81,17 @@ class Share:
                 self._pieces.setdefault(block, []).append((i, start, stop))
 
     def __sizeof__(self) -> int:
-        return sum(parcel.rows.nbytes for parcel in self._parcels)
+        return sum(sizeof(parcel.rows) for parcel in self._parcels)
 
     def span(self, block: int) -> Span:
         own, wide = self.layout.rows(block), self.layout.rows(block, self.layout.margin)
         found = [self._parcels[i].rows[start:stop] for i, start, stop in self._pieces[block]]
-        rows = found[0] if len(found) == 1 else np.concatenate(found)
+        rows = found[0] if len(found) == 1 else _join(found)
         return Span(rows, own.start - wide.start, own.stop - wide.start, wide.start)
 
     def checksum(self) -> int:
         """Summed over all shares, it depends on the rows, their order and the layout."""
-        return sum(zlib.crc32(self.span(block).rows.data, block) for block in self.blocks)
+        return sum(_checksum(self.span(block).rows, block) for block in self.blocks)
 
 
 def deal(chunks: Chunks, layout: Layout, addresses: list[str | None]) -> list[list[Part]]:
@@ -108,7 +110,7 @@ def deal(chunks: Chunks, layout: Layout, addresses: list[str | None]) -> list[li
     ]
 
 
-def _cut(chunk: np.ndarray, offset: int, layout: Layout, blocks: range, pack: bool) -> _Parcel:
+def _cut(chunk: Any, offset: int, layout: Layout, blocks: range, pack: bool) -> _Parcel:
     ids = np.arange(blocks.start, blocks.stop, blocks.step)
     starts = np.maximum(ids * layout.block_rows - layout.margin - offset, 0)
     stops = np.minimum((ids + 1) * layout.block_rows + layout.margin - offset, len(chunk))
@@ -118,4 +120,12 @@ def _cut(chunk: np.ndarray, offset: int, layout: Layout, blocks: range, pack: bo
     slices = [chunk[start:stop] for _, start, stop in pieces.tolist()]
     edges = list(itertools.accumulate(map(len, slices), initial=0))
     pieces[:, 1], pieces[:, 2] = edges[:-1], edges[1:]
-    return _Parcel(np.concatenate([chunk[:0], *slices]), pieces)
+    return _Parcel(_join([chunk[:0], *slices]), pieces)
+
+
+def _join(pieces: list[Any]) -> Any:
+    return getattr(pieces[0], "concatenate", np.concatenate)(pieces)
+
+
+def _checksum(rows: Any, start: int) -> int:
+    return zlib.crc32(rows.data, start) if isinstance(rows, np.ndarray) else rows.checksum(start)

@@ -22,6 +22,7 @@ from ..topology.schedulers import Scheduler, open_scheduler
 from ..topology.threads import Threads
 from . import parameters as allowed
 from .features import LIMIT_RULES
+from .lazy import map_to_array
 from .planning import FEATURES, Planner
 from .storing import Storable
 from .table_input import Table
@@ -118,7 +119,7 @@ class FeatureEncoder(Storable, TransformerMixin, BaseEstimator):
             return assemble(table.pin(info.recipe, Threads()).map(info.encode_frame).compute())
         meta = np.zeros((0, info.n_columns), self.dtype)
         meta = scipy.sparse.csr_matrix(meta) if self._is_sparse() else meta
-        return table.map_to_array(functools.partial(_transform, info, assemble), info.recipe, meta)
+        return map_to_array(table.lazily(info.recipe), functools.partial(_transform, info, assemble), meta)
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:  # pyright: ignore
         """`fit` and then `transform`. A table in memory is read only once."""
@@ -169,10 +170,15 @@ class FeatureEncoder(Storable, TransformerMixin, BaseEstimator):
     def _learn(self, table: Table, scheduler: Scheduler, cache: bool = False, classify: bool | None = None) -> Chunks:
         """Fit, and return the readings."""
         allowed.check_parameters(self.get_params(), _RULES)
-        recipe = Planner(table, self.features, Limits(self.min_count or 1, self.max_levels)).recipe(classify)
-        readings = table.pin(recipe, scheduler).map(recipe.read)
-        readings = readings.cache() if cache else readings
-        self._keep(Fitted.new(*recipe.gather(readings), bool(self.drop_first)))
+        planner = Planner(table, self.features, Limits(self.min_count or 1, self.max_levels))
+        while True:
+            recipe = planner.recipe(classify)
+            readings = table.pin(recipe, scheduler).map(recipe.read)
+            readings = readings.cache() if cache else readings
+            recipe, statistics = recipe.gather(readings)
+            if not planner.reconsider(recipe):
+                break
+        self._keep(Fitted.new(recipe, statistics, bool(self.drop_first)))
         self._inputs, self._had_names, self._target_name = tuple(table.inputs), table.has_names, table.target_name
         return readings
 

@@ -72,7 +72,7 @@ def export(
     features : list, optional
         As for `FeatureEncoder`.
     encoder : FeatureEncoder, optional
-        A fitted one, such as that of the training set, in place of ``features``.
+        A fitted one, such as that of the training set, in place of ``features``. Its target is the default.
     sequence : str, optional
         For ``"json"``: a column whose runs of equal values are sequences. It is not inferred as a feature.
 
@@ -81,6 +81,8 @@ def export(
     Export
         With ``files``, ``n_rows``, ``n_skipped`` and ``encoder``.
     """
+    if target is None and (known := getattr(encoder, "_target_name", None)) in list(getattr(table, "columns", ())):
+        target = known
     encoder, source = choose_encoder(features, encoder, table, target, sample_weight)
     source = source.without(sequence)
     format_ = _choose_format(format, Path(path), source, sequence)

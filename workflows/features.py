@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from dask.dataframe.utils import has_known_categories
+from pandas.api.types import is_list_like
 from sklearn.base import clone
 
 from ..ops.embedding.vectors import WordVectors
@@ -61,10 +63,8 @@ class Feature:
 
     def __post_init__(self) -> None:
         # As tuples, so that a feature is hashable and equals its saved self.
-        lists = {
-            name: tuple(value) for name, value in vars(self).items() if isinstance(value, list | np.ndarray | range)
-        }
-        vars(self).update(lists)
+        lists = {name: value for name, value in vars(self).items() if name != "vectors" and is_list_like(value)}
+        vars(self).update({name: tuple(value) for name, value in lists.items()})
         allowed.check_parameters(vars(self), {"column": _COLUMN, **LIMIT_RULES, **self._RULES})
 
     def __repr__(self) -> str:
@@ -122,7 +122,7 @@ class Categorical(Feature):
     min_count, max_levels : int, optional
         Keep only the levels that occur so often, and only so many of the commonest. Others count as unseen.
     levels : sequence, optional
-        The levels in their order, in place of those that the data has.
+        The levels in their order, in place of those that the data has. An ordered pandas category has its own.
     """
 
     _: KW_ONLY
@@ -140,7 +140,15 @@ class Categorical(Feature):
 
     def expand(self, column: str, planner: Planner) -> list[Term]:
         limits = planner.limits(self.min_count, self.max_levels)
-        levels = None if self.levels is None else tuple(spell(pd.Series(self.levels, dtype=object))[0].to_pylist())
+        levels, dtype = self.levels, planner.table.dtype(column)
+        if (
+            levels is None
+            and limits == Limits()
+            and getattr(dtype, "ordered", False)
+            and has_known_categories(pd.Series(dtype=dtype))
+        ):
+            levels = dtype.categories
+        levels = None if levels is None else tuple(spell(pd.Series(levels, dtype=object).dropna())[0].to_pylist())
         if planner.kind(column) != "list":
             missing = "level" if self.missing == "skip" else self.missing
             return [Categories(Values(column), self.encoding, missing, limits, levels)]
@@ -169,8 +177,8 @@ class Date(Feature):
     _RULES: ClassVar = {"parts": allowed.several(allowed.one_of(*DATE_PARTS)), "missing": Numeric._RULES["missing"]}
 
     def expand(self, column: str, planner: Planner) -> list[Term]:
-        parts = [Categories(DatePart(column, part), missing="ignore") for part in self.parts]
-        return [Numbers(Days(column), role="date"), *parts, *_marker(column, self.missing)]
+        parts = [Categories(DatePart(column, part, planner.zone(column)), missing="ignore") for part in self.parts]
+        return [Numbers(Days(column, planner.zone(column)), role="date"), *parts, *_marker(column, self.missing)]
 
 
 @dataclass(frozen=True, repr=False)
@@ -335,7 +343,7 @@ class Window(Feature):
             raise ValueError(f"{self} starts after it stops.")
         within = None if self.within is None else planner.name(self.within)
         names = tuple(planner.add(Neighbour(column, offset, within)) for offset in range(self.start, self.stop + 1))
-        if self.view == "value" and planner.is_number(column):
+        if planner.is_number(column) and self.view == "value":
             return [Numbers(Plain(names))]
         length, limits = self.length * self.view.endswith("fix"), planner.limits(self.min_count, self.max_levels)
         return [Categories(Values(name, self.view, length), limits=limits) for name in names]

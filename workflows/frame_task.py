@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import itertools
 import math
 import threading
 from collections.abc import Iterator, Sequence
@@ -20,14 +19,14 @@ from ..ops.features.data_info import DataInfo
 from ..ops.frame_task.run import Run, Skip, Stopped
 from ..ops.frame_task.sampling import Sampling
 from ..ops.frame_task.views import Batch, Chunk, Row
-from ..topology.chunks import Chunks
 from ..topology.schedulers import Scheduler, open_scheduler
-from ..topology.tasks import Sealed, identity, task
+from ..topology.tasks import Sealed
 from ..topology.threads import Threads
 from ..topology.workers import Flag
 from . import parameters as allowed
 from .encoded import EncodedTable, choose_encoder
 from .encoder import FeatureEncoder
+from .lazy import map_placed
 
 _RULES = {
     "fraction": allowed.Rule("a number from 0 up", lambda value: value == 0 or allowed.POSITIVE.accepts(value)),
@@ -91,7 +90,12 @@ class FrameTask:
         return state
 
     def merge(self, left: Any, right: Any) -> Any:
-        """Combine the results of earlier and later rows, without changing either. By default it adds them."""
+        """Combine the results of earlier and later rows, without changing either.
+
+        By default it adds them, and tuples field by field.
+        """
+        if isinstance(left, tuple):
+            return getattr(left, "_make", tuple)(self.merge(*pair) for pair in zip(left, right, strict=True))
         return None if left is None and right is None else left + right  # pyright: ignore
 
     def finish(self, result: Any) -> Any:
@@ -120,7 +124,7 @@ class FrameTask:
         table : Dask or pandas dataframe, array, or EncodedTable
         target, sample_weight, offset, features, encoder
             As for `EncodedTable`. Rows with zero weight, a missing target or a missing value to skip are not visited.
-        columns : list of names or numbers, optional
+        columns : list of names or numbers, or a mask; optional
             The active columns of the matrix. Batches and rows have only these, in the matrix's order.
         fraction : float
             Make ``ceil(fraction)`` passes that each visit ``fraction / ceil(fraction)`` of the rows, at random.
@@ -169,21 +173,21 @@ class FrameTask:
         allowed.check_parameters({"batch_size": batch_size}, _RULES)
         if not self.outputs or isinstance(self.outputs, str):
             raise ValueError(f"{type(self).__name__}.outputs must list the names of the columns that it writes.")
+        if isinstance(table, EncodedTable):
+            raise TypeError("transform needs the table itself, for its index. Pass the EncodedTable's encoder with it.")
         encoder, source = choose_encoder(features, encoder, table, target, sample_weight, offset)
         if not encoder.__sklearn_is_fitted__():
             with open_scheduler() as scheduler:
                 encoder._learn(source, scheduler)
         info = encoder.info_
-        both = task(identity, (info, self._begin(info, columns, Sampling(), batch_size)))
-
-        def write(frames: Chunks) -> Chunks:
-            places = itertools.accumulate(frames.parts[:-1], functools.partial(task, _next_place), initial=(0, 0))
-            return frames.map_with(_write_outputs, places, both)
-
+        write = functools.partial(_write_outputs, info, self._begin(info, columns, Sampling(), batch_size))
         if source.is_lazy:
             meta = pd.DataFrame(np.zeros((0, len(self.outputs))), source.frame._meta.index, pd.Index(self.outputs))
-            return source.rebuild(info.recipe, write, meta)
-        return pd.concat(write(source.pin(info.recipe, Threads())).compute())
+            return map_placed(source.lazily(info.recipe), write, meta)
+        frames = source.pin(info.recipe, Threads())
+        return pd.concat(
+            frames.map_with(lambda frame, place: write(frame, *place), enumerate(frames.offsets[:-1])).compute()
+        )
 
     def _begin(
         self, info: DataInfo, columns: Any, sampling: Sampling, batch_size: int | None, running: Flag | None = None
@@ -195,10 +199,12 @@ class FrameTask:
 
 
 def _find_columns(info: DataInfo, columns: Sequence[str | int]) -> np.ndarray:
+    if np.asarray(columns).dtype == bool and len(columns) == info.n_columns:
+        return np.flatnonzero(columns)
     places = {name: i for i, name in enumerate(info.names)}
     found = [places.get(column, -1) if isinstance(column, str) else column for column in columns]
     for column, place in zip(columns, found, strict=True):
-        if not 0 <= place < info.n_columns:
+        if isinstance(place, bool | np.bool_) or not 0 <= place < info.n_columns:
             raise ValueError(f"The matrix has no column {column!r}. Its names start {info.names[:10].tolist()}.")
     return np.unique(np.array(found, np.int64))
 
@@ -231,12 +237,7 @@ def _visit(design: Design, place: tuple[int, int], run: Run) -> Any:
     return run.visit(design, *place)
 
 
-def _next_place(place: tuple[int, int], frame: pd.DataFrame) -> tuple[int, int]:
-    return place[0] + 1, place[1] + len(frame)
-
-
-def _write_outputs(frame: pd.DataFrame, place: tuple[int, int], both: tuple[DataInfo, Run]) -> pd.DataFrame:
-    info, run = both
+def _write_outputs(info: DataInfo, run: Run, frame: pd.DataFrame, id: int, first_row: int) -> pd.DataFrame:
     outputs = np.full((len(frame), len(run.task.outputs)), math.nan)
-    run.visit(info.encode(info.recipe.read(frame)), *place, outputs)
+    run.visit(info.encode(info.recipe.read(frame)), id, first_row, outputs)
     return pd.DataFrame(outputs, frame.index, pd.Index(run.task.outputs), copy=False)

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections.abc import Iterator, Sequence
+from numbers import Integral
 from typing import Any
 
+import pyarrow as pa
+from pandas.api.types import is_list_like
+
 from ..ops.features.categories import Categories
-from ..ops.features.inference import Undecided, is_named_like_id
+from ..ops.features.inference import SPELLED, Undecided, Unused, is_named_like_id
 from ..ops.features.numbers import Numbers
 from ..ops.features.recipe import TARGET, Recipe
 from ..ops.features.sources import Plain, Values
 from ..ops.features.terms import Limits, Term
+from ..ops.features.values import ANY_ZONE, NO_ZONE
 from ..ops.features.windows import Neighbour
 from . import parameters as allowed
 from .features import Categorical, Date, Feature, Interaction, Numeric, Window
@@ -20,36 +24,67 @@ from .table_input import Table
 
 FEATURES = allowed.Rule(
     "a list of features, names of columns, and ... for all other columns",
-    lambda value: (
-        isinstance(value, list | tuple) and all(isinstance(each, Feature | str | int | type(...)) for each in value)
-    ),
+    lambda value: is_list_like(value) and all(isinstance(each, Feature | str | Integral | type(...)) for each in value),
 ).or_none()
 
 
 class Planner:
     def __init__(self, table: Table, features: Sequence[Any] | None, limits: Limits) -> None:
         self.table, self._limits = table, limits
-        self._features = [...] if features is None else features
+        self._features = [...] if features is None else list(features)
         self._neighbours: dict[str, Neighbour] = {}
-        self.kind = functools.cache(table.kind)
+        self._kinds: dict[str, str] = {}
+        self._reconsidered: set[str] = set()
+
+    def kind(self, column: str) -> str:
+        if column not in self._kinds:
+            self._kinds[column] = self.table.kind(column)
+        return self._kinds[column]
 
     def recipe(self, classify: bool | None = None) -> Recipe:
         """``classify`` says whether the target is a category; by default it is unless it holds numbers."""
         terms, required = [], []
         for feature in self._listed():
             column = self.name(feature.column if isinstance(feature, Feature) else feature)
+            if isinstance(feature, Categorical) and self._is_target(column) and classify is not False:
+                classify = True
+                continue
             terms += feature.expand(column, self) if isinstance(feature, Feature) else self._infer(column)
             required += [column] * (getattr(feature, "missing", None) == "skip")
-        if self.table.target_name in {column for term in terms for column in term.columns} - set(self.table.inputs):
+        used = {column for term in terms for column in term.columns}
+        used |= {neighbour.column for neighbour in self._neighbours.values() if not neighbour.offset}
+        if any(map(self._is_target, used)):
             raise ValueError(f"The target {self.table.target_name!r} cannot be a feature as well.")
+        if both := used & {term.source for term in terms if isinstance(term, Unused)}:
+            raise ValueError(f"The column {min(both)!r} is both ignored and a feature.")
         return Recipe(tuple(_grouped(terms)), self._target(classify), tuple(required), tuple(self._neighbours.values()))
+
+    def reconsider(self, decided: Recipe) -> bool:
+        """Whether a pass has shown some strings to be numbers or dates. The next recipe takes them as such."""
+        found = {term.source: term.role for term in decided.terms if isinstance(term, Unused) and term.role in SPELLED}
+        self._kinds |= {column: SPELLED[role] for column, role in found.items()}
+        self._reconsidered |= found.keys()
+        return bool(found)
+
+    def _is_target(self, column: str) -> bool:
+        return column == self.table.target_name and column not in self.table.inputs
 
     def name(self, column: str | int) -> str:
         name = f"x{column}" if not self.table.has_names and not isinstance(column, str) else str(column)
         self.table.require([name])
         return name
 
+    def zone(self, column: str) -> str:
+        """As for `as_dates`."""
+        dtype = self.table.dtype(column)
+        if dtype.kind != "M":
+            return ANY_ZONE
+        zone = getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
+        return pa.timestamp("s", zone).tz or NO_ZONE
+
     def is_number(self, column: str) -> bool:
+        if self.kind(column) in ("list", "other"):
+            raise TypeError(f"A window or an interaction needs one number or category in each row of {column!r}.")
         declared = {type(each) for each in self._declared() if self.name(each.column) == column}
         return Numeric in declared or (Categorical not in declared and self.kind(column) in ("number", "boolean"))
 
@@ -65,7 +100,7 @@ class Planner:
         return [feature for feature in self._features if isinstance(feature, Feature)]
 
     def _listed(self) -> Iterator[Feature | str | int]:
-        named = [each for each in self._features if isinstance(each, str | int)]
+        named: list[Any] = [each for each in self._features if isinstance(each, str | Integral)]
         named += [each.column for each in self._declared() if not isinstance(each, Interaction | Window)]
         named += [each.within for each in self._declared() if isinstance(each, Window) and each.within is not None]
         taken = set(map(self.name, named))
@@ -74,9 +109,7 @@ class Planner:
 
     def _infer(self, column: str) -> list[Term]:
         kind = self.kind(column)
-        if kind == "string" or (
-            kind == "number" and is_named_like_id(column) and self.table.dtype(column).kind in "iu"
-        ):
+        if column not in self._reconsidered and (kind == "string" or (kind == "number" and is_named_like_id(column))):
             return [Undecided(Values(column), self._limits)]
         if kind in ("number", "boolean"):
             return (
@@ -94,7 +127,9 @@ class Planner:
     def _target(self, classify: bool | None) -> Term | None:
         if TARGET not in self.table.extras:
             return None
-        if classify or (classify is None and self.kind(TARGET) not in ("number", "boolean")):
+        if classify is None and self.kind(TARGET) == "boolean":
+            return Categories(Values(TARGET), levels=("False", "True"))
+        if classify or (classify is None and self.kind(TARGET) != "number"):
             return Categories(Values(TARGET))
         return Numbers(Plain((TARGET,)), "none")
 

@@ -81,6 +81,8 @@ class Storable:
 
 
 def _as_stored(name: str, value: Any) -> Any:
+    if name == "features" and value is not None:
+        return list(value)
     if name == "dtype":
         return np.dtype(value).name
     return None if isinstance(value, np.random.RandomState) or name == "checkpoint" else value

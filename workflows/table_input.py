@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import functools
 import itertools
-import math
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import dask.array as da
-import dask.config
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -22,8 +20,7 @@ from ..ops.features.values import kind_of
 from ..ops.features.windows import with_neighbours
 from ..topology.chunks import Chunks
 from ..topology.schedulers import Scheduler
-from ..topology.tasks import identity, task
-from ..topology.threads import Threads
+from .lazy import with_neighbours_lazily
 
 _ARGUMENTS = {TARGET: "The target", WEIGHT: "sample_weight", OFFSET: "offset"}
 
@@ -99,11 +96,14 @@ class Table:
 
     def pin(self, recipe: Recipe, scheduler: Scheduler, also: Sequence[str] = ()) -> Chunks:
         """Frames of the columns that a recipe needs, with neighbours, target, weights and offsets."""
-        # Only a series that is partitioned like the frame can travel with it.
-        loose = {
-            key: extra for key, extra in self.extras.items() if self.is_lazy and not isinstance(extra, str | dd.Series)
-        }
-        frames = Chunks.pin(self._select([*recipe.columns, *also], self.extras.keys() - loose.keys()), scheduler)
+        loose = {key: extra for key, extra in self.extras.items() if key not in self._travelling()}
+        if loose and _is_shuffled(self.frame):
+            raise ValueError(
+                f"{_ARGUMENTS[min(loose)]} cannot be matched by position, since Dask orders a shuffled, sorted or "
+                "merged frame's rows differently each time. Name a column, or call persist() on the frame first."
+            )
+        table = self.steady() if recipe.neighbours else self
+        frames = Chunks.pin(table._select([*recipe.columns, *also], self._travelling()), scheduler)
         if loose:
             edges = frames.offsets
             for key, extra in loose.items():
@@ -112,36 +112,28 @@ class Table:
             frames = frames.map_with(_attach, pieces)
         return with_neighbours(frames, recipe.neighbours)
 
-    def map_lazily(self, function: Callable[[pd.DataFrame], Any], recipe: Recipe, meta: Any) -> Any:
-        """A function of each frame that `pin` would give, as a Dask collection with this table's partitions."""
-        frame = self.rebuild(recipe, identity) if recipe.neighbours else self._select_lazily(recipe)
-        # As a task of its own, the function is sent to each worker once, and is never hashed.
-        return frame.map_partitions(_apply, task(identity, function), meta=meta, enforce_metadata=False)
+    def steady(self) -> Table:
+        """With rows that have the same order in every pass. After one of Dask's shuffles they need not."""
+        if not _is_shuffled(self.frame):
+            return self
+        frame = self._select(self.frame.columns.tolist(), self._travelling()).persist()
+        extras = {key: frame[key].rename(_name_of(extra)) for key, extra in self.extras.items() if key in frame.columns}
+        return replace(self, frame=frame, extras={**self.extras, **extras})
 
-    def map_to_array(self, function: Callable[[pd.DataFrame], Any], recipe: Recipe, meta: Any) -> da.Array:
-        """Like `map_lazily`, for blocks of an array. Dask's own way there fails on an argument that is a task."""
-        frames = with_neighbours(Chunks(self._select_lazily(recipe).to_delayed(), Threads()), recipe.neighbours, True)
-        parts = frames.map(_apply, task(identity, function)).parts
-        blocks = [da.from_delayed(part, (math.nan, meta.shape[1]), meta=meta) for part in parts]
-        return da.concatenate(blocks, allow_unknown_chunksizes=True)
+    def lazily(self, recipe: Recipe) -> Any:
+        """The frames that `pin` would give, as a Dask frame that lines up with this table."""
+        for key in self.extras.keys() - self._travelling():
+            raise TypeError(
+                f"For a lazy result, {_ARGUMENTS[key].lower()} must be a column's name, "
+                "or a Dask series with the frame's partitions."
+            )
+        if not recipe.neighbours:
+            return self._select(recipe.columns, self.extras)
+        return with_neighbours_lazily(self.steady()._select(recipe.columns, self.extras), recipe.neighbours)
 
-    def rebuild(self, recipe: Recipe, change: Callable[[Chunks], Chunks], meta: Any = None) -> Any:
-        """Like `map_lazily`, for a change to frames in which a chunk may depend on others."""
-        frame = self._select_lazily(recipe)
-        # Optimising would fuse partitions, and the result would no longer line up with the input.
-        frames = Chunks(frame.to_delayed(optimize_graph=False), Threads())
-        parts: Any = change(with_neighbours(frames, recipe.neighbours, lazily=True)).parts
-        with dask.config.set({"dataframe.convert-string": False}):
-            return dd.from_delayed(parts, frame._meta if meta is None else meta, frame.divisions, verify_meta=False)
-
-    def _select_lazily(self, recipe: Recipe) -> Any:
-        for key, extra in self.extras.items():
-            if not isinstance(extra, str | dd.Series):
-                raise TypeError(
-                    f"For a lazy result, {_ARGUMENTS[key].lower()} must be a column's name, "
-                    "or a Dask series with the frame's partitions."
-                )
-        return self._select(recipe.columns, self.extras)
+    def _travelling(self) -> set[str]:
+        """Only a series that is partitioned like a Dask frame can travel with it."""
+        return {key for key, extra in self.extras.items() if not self.is_lazy or isinstance(extra, str | dd.Series)}
 
     def _select(self, columns: Sequence[str], keys: Iterable[str]) -> Any:
         self.require(columns)
@@ -162,13 +154,21 @@ class Table:
 def _as_frame(X: Any) -> tuple[Any, bool]:
     if isinstance(X, str | os.PathLike):
         raise TypeError("Expected a table, not a string or path. Use read_table(path) for a file.")
+    if type(X) is dict:
+        raise TypeError("Expected a table, not a dict. Make it a pandas DataFrame.")
     if isinstance(X, pd.Series | dd.Series):
         X = X.to_frame("x0" if X.name is None else X.name)
     if isinstance(X, pd.DataFrame | dd.DataFrame):
         names = [str(name) for name in X.columns.tolist()]
         if len(set(names)) < len(names):
             raise ValueError(f"The table has several columns named {max(names, key=names.count)!r}. Rename them.")
-        return (X if names == X.columns.tolist() else X.rename(columns=dict(zip(X.columns, names, strict=True)))), True
+        return (
+            X
+            if names == X.columns.tolist()
+            else X.set_axis(names, axis=1)
+            if isinstance(X, pd.DataFrame)
+            else X.rename(columns=str)
+        ), True
     if isinstance(X, da.Array):
         return dd.from_dask_array(X, [f"x{j}" for j in range(int(X.shape[-1]))]), False
     array: Any = check_array(X, dtype=object if isinstance(X, list | tuple) else None, ensure_all_finite=False)  # pyright: ignore
@@ -178,8 +178,8 @@ def _as_frame(X: Any) -> tuple[Any, bool]:
 
 
 def _as_extra(value: Any, key: str, frame: Any, has_names: bool) -> Any:
-    if isinstance(value, str):
-        return value
+    if isinstance(value, str) or (isinstance(value, int) and has_names):
+        return str(value)
     if isinstance(value, pd.DataFrame | dd.DataFrame) and len(value.columns) == 1:
         value = value[value.columns[0]]
     if isinstance(value, dd.Series) and value.npartitions == getattr(frame, "npartitions", None) and has_names:
@@ -224,5 +224,6 @@ def _attach_pairs(frame: pd.DataFrame, *pairs: Any) -> pd.DataFrame:
     return _attach(frame, dict(zip(pairs[::2], pairs[1::2], strict=True)))
 
 
-def _apply(frame: pd.DataFrame, function: Callable[[pd.DataFrame], Any]) -> Any:
-    return function(frame)
+def _is_shuffled(frame: Any) -> bool:
+    steps = frame.optimize(fuse=False).expr.walk() if isinstance(frame, dd.DataFrame) else ()
+    return any(name in type(step).__name__ for step in steps for name in ("DiskShuffle", "P2P"))

@@ -1,5 +1,6 @@
 """The kinds of text input that estimators take."""
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -11,8 +12,8 @@ import pandas as pd
 from ..ops.text.column import batches
 from ..topology.chunks import Chunks
 from ..topology.schedulers import Scheduler
-from ..topology.tasks import identity, task
 from ..topology.threads import Threads
+from .lazy import map_frames
 
 
 def as_column(texts: Any) -> Any:
@@ -41,8 +42,7 @@ def map_rows(function: Callable[[Any], np.ndarray], column: Any, names: np.ndarr
     """Apply a function from a chunk of rows to a float32 matrix: lazily for Dask input, or else here and now."""
     if isinstance(column, dd.Series):
         meta = pd.DataFrame(np.zeros((0, len(names)), np.float32), column._meta.index, names)
-        # As a task of its own, the function is sent to each worker once, and is never hashed.
-        return column.map_partitions(_as_frame, task(identity, function), list(names), meta=meta)
+        return map_frames(column, functools.partial(_as_frame, function=function, names=list(names)), meta)
     results = pin_column(column, Threads()).map(function).compute()
     return results[0] if len(results) == 1 else np.concatenate(results)
 

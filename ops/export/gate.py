@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,24 +53,26 @@ class DenseJson(Format):
     sequence: str | None = None  # The column whose runs of equal values are the sequences.
 
     def paths(self, path: Path) -> list[Path]:
-        if path.suffix != ".json":
+        if path.is_dir() or not path.suffix:
             return [path / "crvd.data.json", path / "crvd.meta.json"]
-        return [path, path.with_name(f"{path.stem.removesuffix('.data')}.meta.json")]
+        stem = re.sub(r"(?i)(\.data)?\.jsonl?(\.\w+)?$", "", path.name)
+        return [path, path.with_name(f"{stem}.meta.json")]
 
     def write(self, frame: pd.DataFrame, info: DataInfo, first_row: int, files: Files) -> tuple[int, Any]:
         if self.sequence is not None:
             return self._write_sequences(frame, info, files)
         n_rows = 0
-        for instances, targets, _ in _spell_rows(frame, info):
+        for instances, targets in _spell_rows(frame, info, skip=True):
             write_strings(concatenate("[", instances, ",", targets, "]\n"), files[0])
             n_rows += len(instances)
         return n_rows, None
 
     def _write_sequences(self, frame: Any, info: DataInfo, files: Files) -> tuple[int, _Edges]:
-        if not (batches := [batch for batch in _spell_rows(frame, info) if len(batch[0])]):
+        if not len(frame):
             return 0, _Edges([], _moments([]))
-        instances, targets, kept = zip(*batches, strict=True)
-        keys = frame[self.sequence].iloc[np.concatenate(kept)]
+        # No row is skipped, for that would make neighbours of the rows around it.
+        instances, targets = zip(*_spell_rows(frame, info, skip=False), strict=True)
+        keys = frame[self.sequence]
         bounds = np.append(np.unique(run_numbers(keys), return_index=True)[1], len(keys))
         instances, targets = (_join_runs(pa.concat_arrays(each), bounds) for each in (instances, targets))
         write_strings(concatenate("[[", instances[1:-1], "],[", targets[1:-1], "]]\n"), files[0])
@@ -113,18 +116,17 @@ class DenseJson(Format):
             yield close(unfinished)
 
 
-def _spell_rows(frame: pd.DataFrame, info: DataInfo) -> Iterator[tuple[pa.Array, pa.Array, np.ndarray]]:
-    """In batches: each row's features and its target as JSON, and the rows' positions."""
+def _spell_rows(frame: pd.DataFrame, info: DataInfo, skip: bool) -> Iterator[tuple[pa.Array, pa.Array]]:
+    """In batches: each row's features and its target as JSON."""
     recipe, size = info.recipe, 1 + int(_BATCH_VALUES / (info.entries_per_row + 1))
     for start in range(0, len(frame), size):
-        reading = recipe.read(frame.iloc[start : start + size])
+        reading = recipe.read(frame.iloc[start : start + size], training=skip)
         values = [column for pair in zip(recipe.terms, reading.raws, strict=True) for column in _spell(*pair)]
         between = list(itertools.chain.from_iterable((",", column) for column in values))[1:]
         (targets,) = (
             [pa.repeat('""', len(reading))] if reading.target is None else _spell(recipe.target, reading.target)
         )
-        rows = np.arange(reading.n_rows) if reading.kept is None else np.flatnonzero(reading.kept)
-        yield concatenate("[", *between, "]"), targets.cast(pa.large_string()), start + rows
+        yield concatenate("[", *between, "]"), targets.cast(pa.large_string())
 
 
 def _spell(term: Any, raw: Any) -> list[pa.Array]:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
+from fsspec.utils import infer_compression
 
 from ..arrow import concatenate
 from ..design import Design, to_sparse
@@ -133,7 +134,7 @@ def _arff_labels(info: DataInfo) -> list[str]:
 
 
 class MatrixMarket(_Matrix):
-    """The target is a matrix of one column, in ``NAME.target.mtx``."""
+    """The target is a matrix of one column, or of none, in ``NAME.target.mtx``."""
 
     n_streams = 2
     numbers_rows = True
@@ -145,14 +146,13 @@ class MatrixMarket(_Matrix):
 
     def join_data(self, parts: Sequence[Part], info: DataInfo, files: Files) -> None:
         super().join_data(parts, info, files)
-        if self.target:
-            n_rows = sum(part.n_rows for part in parts)
-            files[2].write(f"%%MatrixMarket matrix array real general\n{n_rows} 1\n".encode())
-            for part in parts:
-                part.move_to(files[2], stream=1)
+        n_rows = sum(part.n_rows for part in parts)
+        files[2].write(f"%%MatrixMarket matrix array real general\n{n_rows} {int(bool(self.target))}\n".encode())
+        for part in parts:
+            part.move_to(files[2], stream=1)
 
     def paths(self, path: Path) -> list[Path]:
-        return super().paths(path) + [path.with_name(f"{path.name}.target.mtx")] * bool(self.target)
+        return [*super().paths(path), path.with_name(f"{path.name}.target.mtx")]
 
     def header(self, parts: Sequence[Part], info: DataInfo) -> str:
         n_rows, n_entries = sum(part.n_rows for part in parts), sum(part.notes for part in parts)
@@ -193,6 +193,11 @@ class Parquet(_Matrix):
     """Parts are Arrow streams, since a Parquet file has one writer. One-hot columns are bytes, and the rest floats."""
 
     holds_weights = is_dense = True
+
+    def paths(self, path: Path) -> list[Path]:
+        if infer_compression(path.name):
+            raise ValueError(f"Parquet compresses itself. Take {path.suffix} off the name.")
+        return super().paths(path)
 
     def write_design(self, design: Design, info: DataInfo, first_row: int, files: Files) -> int:
         schema, is_one_hot = self._schema(info), _mark_one_hot(info)

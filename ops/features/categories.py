@@ -29,7 +29,7 @@ from .terms import (
     describe_counts,
     grow,
 )
-from .values import MISSING, Levels, as_numbers, common_kind
+from .values import MISSING, Levels, as_numbers, common_kind, find_ids
 
 
 @dataclass(frozen=True)
@@ -74,12 +74,12 @@ class Categories(Term):
         if self.missing == "impute" and summary.count:
             mode = int(alphabet.ids(pa.array([describe_counts(summary.counts)["top"]]))[0])
         if self.encoding == "codes":
-            return Codes(self.source.name, alphabet, mode)
+            return Codes(self.source.name, alphabet, summary.kind, mode)
         has_level = self.missing == "level" and summary.missing > 0
         kept = np.append(~self._dropped(alphabet, mains), has_level)
         if mains is not None and not len(alphabet):
             kept[-1] = False  # Always missing, so the same as the intercept.
-        return OneHot(self.source, alphabet, np.where(kept, np.cumsum(kept) - 1, -1), mode)
+        return OneHot(self.source, alphabet, summary.kind, np.where(kept, np.cumsum(kept) - 1, -1), mode)
 
     def _dropped(self, alphabet: Alphabet, mains: MainEffects | None) -> np.ndarray:
         drops = (mains is not None or self.encoding == "drop_first") and not isinstance(self.source, Absence)
@@ -109,6 +109,7 @@ class Categories(Term):
 class OneHot(LevelCoder):
     source: Values | DatePart | Pairs | Absence
     alphabet: Alphabet
+    kind: str
     places: np.ndarray  # The column of each id or -1, and last that of the missing level, which unseen levels share.
     mode: int  # The id that a missing value takes, or -1.
 
@@ -124,7 +125,7 @@ class OneHot(LevelCoder):
         return concatenate(f"{self.source.name}=", levels)
 
     def encode(self, raw: Levels, first_column: int, out: np.ndarray) -> None:
-        places = self.places[np.append(self.alphabet.ids(raw.values), self.mode)]
+        places = self.places[np.append(find_ids(raw, self.alphabet, self.kind, self.source.name), self.mode)]
         columns = np.where(places < 0, -1, places + first_column)
         raw.look_up(columns[:-1], columns[-1], out)
 
@@ -135,6 +136,7 @@ class Codes(DenseCoder):
 
     name: str
     alphabet: Alphabet
+    kind: str
     mode: int
 
     width = 1
@@ -144,7 +146,7 @@ class Codes(DenseCoder):
         return pa.array([self.name], pa.large_string())
 
     def encode(self, raw: Levels) -> np.ndarray:
-        ids = raw.look_up(self.alphabet.ids(raw.values), self.mode)
+        ids = raw.look_up(find_ids(raw, self.alphabet, self.kind, self.name), self.mode)
         return ids.astype(np.float32 if len(self.alphabet) < 2**24 else np.float64)[:, None]
 
 

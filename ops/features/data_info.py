@@ -15,9 +15,9 @@ import scipy.sparse
 
 from ..design import Columns, Design, Scaling
 from .alphabet import Alphabet
-from .recipe import Reading, Recipe
+from .recipe import TARGET, Reading, Recipe
 from .terms import Coder, DenseCoder, LevelCoder, SparseCoder
-from .values import Levels, unspell
+from .values import Levels, find_ids, unspell
 
 
 class DataInfo:
@@ -90,11 +90,16 @@ class DataInfo:
         """Every row, as for a prediction."""
         return self.encode(self.recipe.read(frame, training=False))
 
+    def label_ids(self, target: Levels) -> np.ndarray:
+        """Of its distinct values, with -1 for one that training did not see."""
+        assert self.labels is not None
+        return find_ids(target, self.labels, self._label_kind, TARGET)
+
     def _response(self, target: Levels | np.ndarray | None) -> np.ndarray | None:
         if not isinstance(target, Levels):
             return None if target is None else target[:, 0].astype(np.float64)
         assert self.labels is not None
-        ids = self.labels.ids(target.values)
+        ids = self.label_ids(target)
         if (ids < 0).any():
             label, known = target.values[ids.argmin()].as_py(), self.labels.values[:10].to_pylist()
             raise ValueError(f"The label {label!r} was not in the training set, whose labels start {known}.")

@@ -11,6 +11,7 @@ import pandas as pd
 from .alphabet import Alphabet
 from .categories import Categories
 from .data_info import DataInfo
+from .inference import check_not_numbers
 from .numbers import Numbers
 from .recipe import TARGET, Recipe, Statistics
 from .sources import Values
@@ -44,6 +45,8 @@ class Fitted:
             term.choose(*rest) for term, *rest in zip(recipe.terms, statistics.summaries, old, strict=True)
         )
         labels = recipe.target.choose(statistics.target, before.labels if before else None) if recipe.target else None
+        if labels is not None:
+            check_not_numbers(statistics.target.counts.values, statistics.target.counts.counts, TARGET)
         return cls(recipe, statistics, alphabets, labels, drop_first)
 
     @functools.cached_property

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..arrow import pc
 from ..text.hashing import murmur
@@ -24,6 +25,14 @@ from .values import Levels
 SKETCH_SIZE = 4096  # Counts distinct values exactly up to here, and then to about 1.6%.
 SMALL_BYTES = 2**20  # Level counts of this size are gathered whatever the column seems to be.
 
+SPELLED = {"numbers as text": "number", "dates as text": "date"}  # Roles that call for a new plan, with their kinds.
+
+_LOOKS = [
+    r"\d+",  # Digits, as in a code.
+    r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?",  # A number.
+    r"\s*[-+$€£]*[\d,]*\.?\d+([eE][-+]?\d+)?\s*[%€]?",  # An amount.
+    r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d\d)?)?",  # A date.
+]
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)|^(index|row_?(no|number|names?))|^unnamed: 0)$|[a-z](Id|ID)$")
 
 
@@ -31,23 +40,46 @@ def is_named_like_id(column: str) -> bool:
     return _ID_NAME.search(column) is not None
 
 
+def count_looks(values: pa.Array, counts: np.ndarray) -> np.ndarray:
+    """How many rows look like each of `_LOOKS`."""
+    may_match = np.asarray(pc.match_substring_regex(values, r"^\s*[-+$€£]*[\d.]"))
+    values, counts = values.filter(may_match), counts[may_match]
+    return np.array([counts[np.asarray(pc.match_substring_regex(values, f"^(?:{look})$"))].sum() for look in _LOOKS])
+
+
+def check_not_numbers(values: pa.Array, counts: np.ndarray, name: str) -> None:
+    """Raise if a target's many labels are nearly all numbers."""
+    _, numbers, amounts, _ = count_looks(values, counts)
+    if len(values) > 30 and numbers < counts.sum() <= amounts / 0.9:
+        raise _mostly_numbers(name)
+
+
+def _mostly_numbers(name: str) -> ValueError:
+    return ValueError(
+        f"The column {name!r} is text, but nearly all of it looks like numbers. Remove the units or words from it, or "
+        "leave it out. To find them, read it with types={name: 'float'}."
+    )
+
+
 @dataclass(frozen=True)
 class Profile:
     count: int
     missing: int
-    words: int
+    words: int  # In the start of each value.
+    looks: np.ndarray
     sketch: np.ndarray  # The smallest hashes of the distinct values, rising.
 
     @classmethod
     def of(cls, levels: Levels) -> Profile:
         counts = levels.count().counts
-        words = pc.count_substring(pc.utf8_trim_whitespace(levels.values), " ").to_numpy() + 1
+        count, starts = int(counts.sum()), pc.utf8_slice_codeunits(levels.values, 0, 120)
+        words = pc.list_value_length(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(starts))).to_numpy()
         sketch = np.unique(murmur(levels.values).view(np.uint32)[counts > 0])[:SKETCH_SIZE].copy()
-        return cls(int(counts.sum()), len(levels) - int(counts.sum()), int(words @ counts), sketch)
+        return cls(count, len(levels) - count, int(words @ counts), count_looks(levels.values, counts), sketch)
 
     def merge(self, other: Profile) -> Profile:
-        sketch = np.union1d(self.sketch, other.sketch)[:SKETCH_SIZE]
-        return Profile(self.count + other.count, self.missing + other.missing, self.words + other.words, sketch)
+        sums = self.count + other.count, self.missing + other.missing, self.words + other.words
+        return Profile(*sums, self.looks + other.looks, np.union1d(self.sketch, other.sketch)[:SKETCH_SIZE])
 
     @property
     def distinct(self) -> int:
@@ -59,6 +91,11 @@ class Profile:
     @property
     def role(self) -> str:
         words, distinct = self.words / max(self.count, 1), self.distinct
+        digits, numbers, _, dates = self.looks
+        if dates == self.count > 0:
+            return "dates as text"
+        if digits < numbers == self.count and distinct > 30:
+            return "numbers as text"
         is_varied = distinct > self.count / 2 or distinct > max(30, self.count / 10)
         if words >= 8 or (words >= 2.5 and is_varied):
             return "text"
@@ -121,9 +158,12 @@ class Undecided(Term):
 
     def decide(self, evidence: Evidence) -> tuple[Term, Any]:
         """The term that the column calls for, and its summary if the pass has gathered it."""
-        if evidence.profile.role == "identifier":
-            return Unused(self.source.column, "identifier"), evidence.profile
-        if evidence.profile.role == "text":
+        role, (digits, _, amounts, _), count = evidence.profile.role, evidence.profile.looks, evidence.profile.count
+        if role == "identifier" and digits < count <= amounts / 0.9:
+            raise _mostly_numbers(self.source.column)
+        if role == "identifier" or role in SPELLED:
+            return Unused(self.source.column, role), evidence.profile
+        if role == "text":
             return self._text, evidence.grams
         return Categories(self.source, limits=self.limits), evidence.levels
 

@@ -45,8 +45,9 @@ class Moments:
 
     @property
     def variance(self) -> np.ndarray:
-        """Over n - 1. Weights that add up to less than 2 cannot be counts of rows, and lose no degree of freedom."""
-        return self.squares / np.where(self.weight >= 2, self.weight - 1, np.where(self.weight, self.weight, 1))
+        """Over n - 1. Where the weights are fractions, a mean weight stands for that 1."""
+        freedom = self.weight - np.minimum(self.weight / np.maximum(self.count, 1), 1)
+        return self.squares / np.where(freedom > 0, freedom, 1)
 
     def describe(self, column: int) -> dict[str, float]:
         found = {"mean": self.mean, "std": np.sqrt(self.variance), "min": self.low, "max": self.high}

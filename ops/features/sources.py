@@ -22,7 +22,7 @@ from .values import MISSING, Levels, as_dates, as_numbers, kind_of
 PAIR_SEPARATOR = "\x1f"
 DATE_PARTS = {"year": "year", "month": "month", "day": "day", "weekday": "day_of_week", "hour": "hour"}
 
-_PRINTED_STRINGS = r"""^\[['"](?s:.*)['"]\]$"""  # Not lists of numbers, which look like the names of intervals.
+_PRINTED_LIST = r"""^\[(['"](?s:.*)['"]|-?\d+(, -?\d+)+)\]$"""
 _SHAPE_RULES = [(r"\p{Lu}+", "A"), (r"[^\PL\p{Lu}][^\PL\p{Lu}]*", "a"), (r"\pN+", "0")]
 
 
@@ -57,12 +57,14 @@ class Plain:
 class Days(_OneColumn):
     """Since the start of 1970."""
 
+    zone: str
+
     @property
     def names(self) -> tuple[str, ...]:
         return self.columns
 
     def __call__(self, frame: pd.DataFrame) -> np.ndarray:
-        dates = as_dates(frame[self.column], self.column)
+        dates = as_dates(frame[self.column], self.column, self.zone)
         dates = (dates.tz_convert(None) if dates.tz else dates).to_numpy()
         return ((dates - np.datetime64(0, "s")) / np.timedelta64(1, "D"))[:, None]
 
@@ -109,9 +111,9 @@ class Values(_OneColumn):
             levels = Levels.of(frame[self.column])
         except TypeError as error:
             raise TypeError(f"The column {self.column!r} must hold one category in each row: {error}") from error
-        if (is_printed := pc.match_substring_regex(levels.values, _PRINTED_STRINGS)).true_count:
+        if (is_printed := pc.match_substring_regex(levels.values, _PRINTED_LIST)).true_count:
             counts = levels.count().counts
-            Shape(scalars=counts.sum(), printed_lists=counts[np.asarray(is_printed)].sum()).check(allowed=3)
+            Shape(scalars=counts.sum(), printed_lists=counts[np.asarray(is_printed)].sum()).check()
         return levels if self.view == "value" else levels.respelled(self._look_at)
 
     def _look_at(self, words: pa.Array) -> pa.Array:
@@ -124,16 +126,15 @@ class Values(_OneColumn):
 
 @dataclass(frozen=True)
 class DatePart(_OneColumn):
-    """On the clock of the column's own time zone."""
-
     part: str
+    zone: str
 
     @property
     def name(self) -> str:
         return f"{self.column}.{self.part}"
 
     def __call__(self, frame: pd.DataFrame) -> Levels:
-        return Levels.of(getattr(as_dates(frame[self.column], self.column), DATE_PARTS[self.part]))
+        return Levels.of(getattr(as_dates(frame[self.column], self.column, self.zone), DATE_PARTS[self.part]))
 
 
 @dataclass(frozen=True)

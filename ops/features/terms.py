@@ -88,8 +88,7 @@ class SparseCoder(Coder):
 def grow(before: Alphabet | None, counts: Counts, limits: Limits, kind: str = "str") -> Alphabet:
     """The old values, and after them the new ones that are frequent enough, sorted by value."""
     old = counts.values[:0] if before is None else before.values
-    # Sums of weights are rounded, or their last bits would let the partitioning decide ties.
-    rounded = np.round(counts.counts, 6)
+    rounded = _rounded(counts)
     wanted = rounded >= limits.min_count if limits.min_count > 1 else counts.counts > 0
     if before is not None:
         wanted &= before.ids(counts.values) < 0
@@ -100,8 +99,14 @@ def grow(before: Alphabet | None, counts: Counts, limits: Limits, kind: str = "s
     return Alphabet(pa.concat_arrays([old, new.values.take(order)]), is_checked=True)
 
 
+def _rounded(counts: Counts) -> np.ndarray:
+    """To 36 bits, or the last bits of sums of weights would let the partitioning decide ties."""
+    fractions, exponents = np.frexp(counts.counts)
+    return np.ldexp(np.round(fractions * 2**36), exponents - 36)
+
+
 def describe_counts(counts: Counts) -> dict[str, Any]:
     if not len(counts):
         return {"levels": 0}
-    rounded = np.round(counts.counts, 6)
+    rounded = _rounded(counts)
     return {"levels": len(counts), "top": pc.min(counts.values.filter(rounded == rounded.max())).as_py()}

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import datetime
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,12 +17,14 @@ from pandas.api import types
 from ..arrow import pc
 from ..jit import kernel
 from ..memory import read_only
+from .alphabet import Alphabet
 from .counts import Counts
 
 MISSING = "<missing>"  # The name of a missing value's own level.
+NO_ZONE, ANY_ZONE = "no", "any"
 
 _KINDS_OF_OBJECTS = {
-    **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal"], "number"),
+    **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal", "timedelta"], "number"),
     **dict.fromkeys(["datetime", "datetime64", "date"], "date"),
     **dict.fromkeys(["string", "empty", "mixed-integer", "time"], "string"),
     "boolean": "boolean",
@@ -40,7 +45,7 @@ def kind_of(column: pd.Series) -> str:
         if pa.types.is_decimal(arrow := dtype.pyarrow_dtype):
             return "number"
         if isinstance(arrow, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
-            return "other" if pa.types.is_nested(arrow.value_type) else "list"
+            return "other" if pa.types.is_nested(arrow.value_type) or pa.types.is_floating(arrow.value_type) else "list"
         if pa.types.is_dictionary(arrow) or pa.types.is_null(arrow) or pa.types.is_time(arrow):
             return "category"
     if isinstance(dtype, pd.CategoricalDtype | pd.PeriodDtype):
@@ -79,9 +84,13 @@ def _is_exact(narrow: np.ndarray, values: np.ndarray) -> bool:
 
 
 def _as_floats(column: Any, name: str) -> np.ndarray:
-    if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
+    if not column.notna().any():
+        return np.full(len(column), np.nan)
     try:
+        if column.dtype.kind == "m" or types.infer_dtype(column) == "timedelta":
+            column = pd.to_timedelta(column).dt.total_seconds()
+        if isinstance(column.dtype, pd.StringDtype):  # Dask turns a column of objects into strings.
+            column = column.replace({"True": "1", "False": "0"})
         if column.dtype.kind in "cM":
             raise ValueError(f"its type is {column.dtype}")
         return column.to_numpy(np.float64, na_value=np.nan)
@@ -90,13 +99,18 @@ def _as_floats(column: Any, name: str) -> np.ndarray:
         raise kind(f"The column {name!r} must hold numbers: {error}") from error
 
 
-def as_dates(column: Any, name: str) -> pd.DatetimeIndex:
+def as_dates(column: Any, name: str, zone: str) -> pd.DatetimeIndex:
+    """On the clock of a time zone. `NO_ZONE` takes only times without one; `ANY_ZONE` reads others in UTC."""
     try:
         if kind_of(column) == "number" and column.notna().any():
             raise ValueError("it holds numbers")
-        return pd.DatetimeIndex(column if column.dtype.kind == "M" else pd.to_datetime(column, format="ISO8601"))
+        parsed = column if column.dtype.kind == "M" else pd.to_datetime(column, format="ISO8601", utc=zone == ANY_ZONE)
+        dates = pd.DatetimeIndex(parsed)
     except (TypeError, ValueError) as error:
         raise ValueError(f"The column {name!r} must hold dates: {str(error).splitlines()[0]}") from error
+    if zone != ANY_ZONE and (zone == NO_ZONE) != (dates.tz is None) and dates.notna().any():
+        raise ValueError(f"The column {name!r} had {zone} time zone in training, but now has {dates.tz or 'none'}.")
+    return dates.tz_convert(None if zone in (ANY_ZONE, NO_ZONE) else zone) if dates.tz else dates
 
 
 @dataclass(frozen=True)
@@ -163,7 +177,38 @@ def spell(distinct: Any) -> tuple[pa.Array, str]:
 def _spell_one(value: Any) -> str:
     if isinstance(value, list | dict | set | np.ndarray):
         raise TypeError(f"A category cannot be a {type(value).__name__}.")
-    return str(int(value)) if isinstance(value, float | np.floating) and float(value).is_integer() else str(value)
+    return (
+        str(int(value))
+        if isinstance(value, float | np.floating) and float(value).is_integer()
+        else _without_midnight(value)
+    )
+
+
+def _without_midnight(value: Any) -> str:
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime.datetime) else str(value)
+
+
+def find_ids(levels: Levels, alphabet: Alphabet, kind: str, name: str) -> np.ndarray:
+    """The id of each distinct value, or -1, in an alphabet that was made from values of some kind.
+
+    One file may have text where another has only numbers or booleans. Then levels are matched by what they stand for.
+    """
+    if levels.kind == kind or {levels.kind, kind} == {"int", "float"} or not (kind and levels.kind):
+        return alphabet.ids(levels.values)
+    meanings = defaultdict(list)
+    for spelling, id in alphabet.id_of.items():
+        meanings[_meaning(spelling)].append(id)
+    found = [meanings.get(_meaning(spelling), [-1]) for spelling in levels.values.to_pylist()]
+    if rivals := next((alphabet.values.take(ids).to_pylist() for ids in found if len(ids) > 1), None):
+        raise ValueError(f"The column {name!r} now holds numbers, which cannot tell {rivals} apart. Read it as text.")
+    return np.array(found, np.int32).ravel()
+
+
+def _meaning(spelling: str) -> Any:
+    for parse in (int, float):
+        with contextlib.suppress(ValueError):
+            return parse(spelling)
+    return {"true": 1, "false": 0}.get(spelling.lower(), spelling)
 
 
 def common_kind(left: str, right: str) -> str:

@@ -11,9 +11,6 @@ import numpy as np
 import pandas as pd
 
 from ...topology.chunks import Chunks
-from ...topology.tasks import task
-
-_Margins = tuple[pd.DataFrame, pd.DataFrame]  # The rows before a chunk and after it, or its own first and last.
 
 
 @dataclass(frozen=True)
@@ -27,20 +24,15 @@ class Neighbour:
         return f"{self.column}[{self.offset}]"
 
 
-def with_neighbours(frames: Chunks, neighbours: Sequence[Neighbour], lazily: bool = False) -> Chunks:
-    """Frames with a column for each neighbour, missing where the group ends.
-
-    A chunk cannot go on until the edges of all others are known, since any of those may be empty. So the edges are
-    found in a pass of their own. ``lazily`` there is no such pass, and Dask holds all chunks at once.
-    """
+def with_neighbours(frames: Chunks, neighbours: Sequence[Neighbour]) -> Chunks:
+    """Frames with a column for each neighbour. The chunks' edges are found first, in a pass of their own."""
     if not neighbours:
         return frames
-    reach = max(abs(neighbour.offset) for neighbour in neighbours)
-    edges = frames.map(_edges, source_columns(neighbours), reach)
-    if lazily:
-        margins = task(_margins, reach, *edges.parts)
-        return frames.map_with(_widen, [task(list.__getitem__, margins, i) for i in range(len(frames))], neighbours)
-    return frames.map_with(_widen, _margins(reach, *edges.compute()), neighbours)
+    edges = frames.map(find_edges, neighbours).compute()
+    table, reach = join_edges(*edges), _reach(neighbours)
+    spans = itertools.pairwise(itertools.accumulate((n_rows for n_rows, _ in edges), initial=0))
+    places = [(start, table.loc[start - reach : stop + reach]) for start, stop in spans]
+    return frames.map_with(lambda frame, place: add_neighbours(frame, place[0], place[1], neighbours), places)
 
 
 def source_columns(neighbours: Sequence[Neighbour]) -> list[str]:
@@ -53,26 +45,36 @@ def run_numbers(column: Any) -> np.ndarray:
     return np.cumsum(np.diff(codes, prepend=codes[:1]) != 0)
 
 
-def _edges(frame: Any, columns: list[str], reach: int) -> _Margins:
-    rows = np.arange(len(frame))
-    return frame[columns].take(rows[:reach]), frame[columns].take(rows[max(len(rows) - reach, 0) :])
+def find_edges(frame: Any, neighbours: Sequence[Neighbour]) -> tuple[int, pd.DataFrame]:
+    """A chunk's length, and the rows that other chunks can reach, indexed by their positions."""
+    rows, reach = np.arange(len(frame)), _reach(neighbours)
+    rows = rows[(rows < reach) | (rows >= len(frame) - reach)]
+    return len(frame), frame[source_columns(neighbours)].take(rows).set_axis(rows)
 
 
-def _margins(reach: int, *edges: _Margins) -> list[_Margins]:
-    nothing = edges[0][0].head(0)
-    heads, tails = zip(*edges, strict=True)
-    before = itertools.accumulate(tails[:-1], lambda old, new: _stack(old, new).tail(reach), initial=nothing)
-    after = itertools.accumulate(heads[:0:-1], lambda old, new: _stack(new, old).head(reach), initial=nothing)
-    return list(zip(before, list(after)[::-1], strict=True))
+def join_edges(*edges: tuple[int, pd.DataFrame]) -> pd.DataFrame:
+    """All chunks' edges, indexed by global row id."""
+    starts = itertools.accumulate((n_rows for n_rows, _ in edges), initial=0)
+    return _stack(*(rows.set_axis(rows.index + start) for (_, rows), start in zip(edges, starts, strict=False)))
+
+
+def _reach(neighbours: Sequence[Neighbour]) -> int:
+    return max(abs(neighbour.offset) for neighbour in neighbours)
 
 
 def _stack(*frames: Any) -> pd.DataFrame:
-    return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
+    return pd.concat([frame for frame in frames if len(frame)] or frames[:1])
 
 
-def _widen(frame: pd.DataFrame, margins: _Margins, neighbours: Sequence[Neighbour]) -> pd.DataFrame:
-    before, after = margins
-    wide = _stack(before, frame[source_columns(neighbours)], after)
+def add_neighbours(
+    frame: pd.DataFrame, start: int, edges: pd.DataFrame, neighbours: Sequence[Neighbour]
+) -> pd.DataFrame:
+    """To a chunk whose first row has the id ``start``. A neighbour is missing where the group ends."""
+    stop, reach = start + len(frame), _reach(neighbours)
+    before, after = edges.loc[start - reach : start - 1], edges.loc[stop : stop + reach - 1]
+    if len(before) < min(reach, start):
+        raise ValueError("The frame's partitions changed between two passes. Call persist() on it first.")
+    wide = _stack(before, frame[source_columns(neighbours)].reset_index(drop=True), after)
     own = np.arange(len(frame)) + len(before)
     groups = {name: run_numbers(wide[name]) for name in {each.within for each in neighbours} - {None}}
     # As categories, strings are hashed once and not for each offset.

@@ -3,6 +3,7 @@
 Every member has a checksum, and nothing in the file can run code.
 """
 
+import datetime
 import json
 import math
 import os
@@ -110,4 +111,6 @@ def plain(value: Any) -> Any:
     """What JSON stores for a value that it does not know."""
     if isinstance(value, np.generic):
         return value.item()
+    if isinstance(value, datetime.date):
+        return str(value).removesuffix(" 00:00:00")
     raise TypeError(f"{value!r} cannot be stored in a model file.")

@@ -64,7 +64,9 @@ class Run:
                 own = span if rows is None else rows[span]
                 part = design[own] if weights is None else replace(design[own], weights=weights[span])
                 batch = Batch(part, first_row + positions[own], chunk, repeat, len(self.task.outputs))
-                state = self.task.process_batch(state, batch)
+                before, state = state, self.task.process_batch(state, batch)
+                if state is None and before is not None:
+                    raise TypeError("process_batch and process_row must return the state, but gave None.")
                 if outputs is not None:
                     outputs[positions[own]] = batch.outputs
         return self.task.finish_chunk(state)

@@ -13,11 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..design import Design
-
-
-def uniform_by_row(seed: int | list[int], first_row: int, n_rows: int) -> np.ndarray:
-    """A random number for each row that depends on its global id, and not on the partitioning."""
-    return np.random.Generator(np.random.PCG64(seed).advance(first_row)).random(n_rows)
+from ..regrouping import uniform_by_row
 
 
 @dataclass(frozen=True)

@@ -318,3 +318,63 @@ def test_a_saved_encoder_transforms_and_grows_the_same(tmp_path):
     pd.testing.assert_frame_equal(
         encoded(copy.partial_fit(more, "label"), more), encoded(encoder.partial_fit(more, "label"), more)
     )
+
+
+@pytest.mark.parametrize(
+    ("fitted_on", "given", "expected"),
+    [
+        (["true", "false", "unknown"], [True, False], ["true", "false"]),
+        (["007", "1.0", "2b"], [7, 1], ["007", "1.0"]),
+        ([True, False], [0, 1], ["False", "True"]),
+        ([10, 9], ["10.0", "9"], ["10", "9"]),
+        (pd.to_datetime(["2024-01-02"]).date, pd.to_datetime(["2024-01-02"]), ["2024-01-02"]),
+    ],
+)
+def test_levels_are_matched_by_value_when_a_columns_type_changes(fitted_on, given, expected):
+    encoder = cw.FeatureEncoder([cw.Categorical("c")]).fit(pd.DataFrame({"c": fitted_on}))
+    found = encoded(encoder, pd.DataFrame({"c": given}))
+    assert [found.columns[row > 0].item() for row in found.to_numpy()] == [f"c={level}" for level in expected]
+
+
+def test_numbers_that_cannot_tell_levels_apart_raise():
+    encoder = cw.FeatureEncoder([cw.Categorical("c")]).fit(pd.DataFrame({"c": ["1.1", "1.10"]}))
+    with pytest.raises(ValueError, match="Read it as text"):
+        encoder.transform(pd.DataFrame({"c": [1.1]}))
+
+
+def test_numbers_and_dates_as_text_are_not_identifiers():
+    table = pd.DataFrame({"x": np.arange(50) / 4, "d": pd.date_range("2024-01-01", periods=50)})
+    pd.testing.assert_frame_equal(encode(table.astype("str")), encode(table))
+    for features, target in [(None, None), (["d"], "x")]:
+        with pytest.raises(ValueError, match="nearly all of it looks like numbers"):
+            cw.FeatureEncoder(features).fit(table.assign(x=[*map(str, table["x"][1:]), "12 kg"]), target)
+
+
+def test_the_time_zone_is_that_of_the_fit():
+    table = pd.DataFrame({"t": pd.date_range("2024-01-01", periods=30, freq="h", tz="America/New_York")})
+    encoder = cw.FeatureEncoder().fit(table)
+    pd.testing.assert_frame_equal(
+        encoded(encoder, table.assign(t=table["t"].dt.tz_convert("UTC"))), encoded(encoder, table)
+    )
+    with pytest.raises(ValueError, match="time zone"):
+        encoder.transform(table.assign(t=table["t"].dt.tz_localize(None)))
+
+
+def test_an_ordered_category_keeps_its_order():
+    table = pd.DataFrame({"c": pd.Categorical(["mid", "low", "high"], ["low", "mid", "high"], ordered=True)})
+    assert encode(table, cw.Categorical("c", encoding="codes"))["c"].tolist() == [1, 0, 2]
+
+
+def test_a_shuffled_frame_gives_true_neighbours_and_refuses_positions():
+    table = pd.DataFrame({"k": np.arange(400) % 5, "x": np.arange(400.0)})
+    lazy = dd.from_pandas(table, npartitions=8).shuffle("k")
+    found = dense(cw.FeatureEncoder([cw.Window("x", -1, 0)]).fit(table).transform(lazy))
+    np.testing.assert_allclose(np.diff(found[1:, 0]) / np.diff(found[:-1, 1]), 1, rtol=0.01)
+    with pytest.raises(ValueError, match="persist"):
+        cw.FeatureEncoder().fit(lazy, np.zeros(400))
+
+
+def test_a_window_may_see_earlier_targets_but_not_its_own():
+    assert len(cw.FeatureEncoder([cw.Window("size", -2, -1)]).fit(shop(), "size").get_feature_names_out()) == 2
+    with pytest.raises(ValueError, match="cannot be a feature"):
+        cw.FeatureEncoder([cw.Window("size", -1, 0)]).fit(shop(), "size")

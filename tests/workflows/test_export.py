@@ -198,3 +198,15 @@ def test_a_folder_that_a_worker_cannot_see_is_refused_before_any_work(client, tm
     unreadable = dd.from_map(lambda _: 1 / 0, [0], meta=shop()[["price", "label"]][:0])
     with pytest.raises(ValueError, match="cannot write to"):
         cw.export(unreadable, "out/a.csv", "label")
+
+
+def test_a_sequence_keeps_its_unlabelled_rows(tmp_path):
+    table = pd.DataFrame({"w": list("abc"), "y": ["p", None, "q"], "s": [0, 1, 0]})
+    lines, _ = read_json(cw.export(table, tmp_path / "a.jsonl", "y", "json", sequence="s"))
+    assert lines == [[[["a"]], ["p"]], [[["b"]], [""]], [[["c"]], ["q"]]]
+
+
+def test_a_numeric_target_can_be_nominal_and_the_encoders_is_the_default(tmp_path):
+    encoder = cw.export(shop(), tmp_path / "a.arff", "size", features=["price", cw.Categorical("size")]).encoder
+    found = arff.loads(cw.export(shop()[:1], tmp_path / "b.arff", encoder=encoder).files[0].read_text())
+    assert (found["attributes"][-1], found["data"][0][-1]) == (("size", list("12345")), str(shop()["size"][0]))

@@ -232,3 +232,25 @@ def test_each_worker_fetches_the_alphabets_once(client):
 def test_a_killed_worker_changes_nothing(client, tmp_path, task_name):
     with killing(client, tmp_path / "killed", task_name, n=2, holding="FeatureStore" if task_name == "visit" else None):
         assert Total().run(cut(numbered(800), range(100, 800, 100)), "y") == 799 * 400
+
+
+@settings(max_examples=15)
+@given(partitionings(40))
+def test_lazy_outputs_line_up_with_a_frame_whose_index_repeats(edges):
+    table = cut(numbered(40).set_axis(np.arange(40) % 5), edges)
+    outputs = Doubled().transform(table, "y", features=[cw.Window("x", -1, 1)])
+    assert table.assign(id=outputs["id"]).compute()["id"].tolist() == list(range(40))
+
+
+def test_tuples_are_added_by_field_and_a_forgotten_state_raises():
+    class Mean(Total):
+        def finish_chunk(self, state):
+            return state, 1
+
+    class Forgetful(Total):
+        def process_batch(self, state, batch):
+            pass
+
+    assert Mean().run(cut(numbered(5), [1, 2]), "y") == (10, 3)
+    with pytest.raises(TypeError, match="must return the state"):
+        Forgetful().run(numbered(5), "y")

@@ -138,3 +138,11 @@ def test_fitting_reads_each_partition_once_and_transform_reads_none():
     matrix = cw.FeatureEncoder().fit(lazy, "label").transform(lazy)
     assert sorted(reads) == [0, 100, 200, 300]
     assert len(dense(matrix)) == 400
+
+
+@pytest.mark.parametrize("weight", [1e-9, 0.05, 0.1])
+def test_equal_fractional_weights_change_nothing(weight):
+    table = pd.DataFrame({"x": np.arange(20), "c": list("abbb") * 5})
+    encoder = cw.FeatureEncoder(max_levels=1).fit(cut(table, [3, 9]), sample_weight=np.full(20, weight))
+    assert encoder.describe().loc["x", "std"] == pytest.approx(table["x"].std())
+    assert encoder.get_feature_names_out().tolist() == ["x", "c=b"]

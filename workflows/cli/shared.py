@@ -50,10 +50,12 @@ class Input(NamedTuple):
         except ValueError as error:
             raise ValueError(_OPTION.sub(_as_flag, str(error))) from error
 
-    def check_apart_from(self, output: str) -> None:
+    def check_apart_from(self, output: str, *others: str | None) -> None:
         from ...ops.formats.extents import find_files
 
         target = Path(output).expanduser()
+        if any(Path(other).expanduser().resolve() == target.resolve() for other in others if other):
+            raise FileExistsError(f"{output} is named for two things. Choose another name for the output.")
         files = find_files(self.paths, None, folders=True) if target.exists() else []
         if any(Path(file.path).resolve() == target.resolve() for file in files):
             raise FileExistsError(f"{output} is an input. Choose another name for the output.")
@@ -92,7 +94,8 @@ def role_options(command: Any) -> Any:
 
 
 def declare(table: Any, text: Sequence[str], categorical: Sequence[str], ignore: Sequence[str]) -> list[Any] | None:
-    """The features for the role options, or None if there are none."""
+    """The features for the role options, or None to infer all. Columns of nested values are left out."""
+    from ...ops.features.values import kind_of
     from ..features import Categorical, Ignore, Ngrams
 
     declared = [
@@ -101,7 +104,17 @@ def declare(table: Any, text: Sequence[str], categorical: Sequence[str], ignore:
         for value in values
         for name in ([value] if value in table.columns else map(str.strip, value.split(",")))
     ]
+    named = {feature.column for feature in declared}
+    declared += [Ignore(name) for name in table.columns if name not in named and kind_of(table._meta[name]) == "other"]
     return [..., *declared] if declared else None
+
+
+def report_left_out(encoder: Any, ignored: Sequence[str]) -> None:
+    """Say which columns did not become features, though nobody asked for that."""
+    asked = {name.strip() for value in ignored for name in (value, *value.split(","))}
+    for name, role in encoder.describe()["role"].items():
+        if role in ("identifier", "ignored") and name not in asked:
+            click.echo(f"Left out the column {name!r}, of {'identifiers' if role == 'identifier' else 'nested values'}")
 
 
 def check_model_path(output: str) -> None:

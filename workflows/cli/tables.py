@@ -4,7 +4,17 @@ from typing import Any
 
 import click
 
-from .shared import Input, check_model_path, declare, load_as, reads_files, role_options, running, scheduler_option
+from .shared import (
+    Input,
+    check_model_path,
+    declare,
+    load_as,
+    reads_files,
+    report_left_out,
+    role_options,
+    running,
+    scheduler_option,
+)
 
 _TOP_WIDTH = 30
 
@@ -67,15 +77,18 @@ def export(
     from .. import exporting
 
     with running(scheduler):
-        source.check_apart_from(output)
+        source.check_apart_from(output, encoder, save_encoder)
         if save_encoder:
             check_model_path(save_encoder)
         fitted = load_as(encoder, "describe", "an encoder") if encoder else None
         table = source.read_table()
-        features = declare(table, *(options.pop(role) for role in ("text", "categorical", "ignore")))
+        roles = {role: options.pop(role) for role in ("text", "categorical", "ignore")}
+        features = declare(table, **roles) if fitted is None or any(roles.values()) else None
         result = exporting.export(table, output, features=features, encoder=fitted, **options)
         if save_encoder:
             result.encoder.save(save_encoder)
+    if fitted is None:
+        report_left_out(result.encoder, roles["ignore"])
     click.echo(f"Wrote {result.n_rows:,} rows to {', '.join(map(str, result.files))}")
     if result.n_skipped:
         click.echo(f"Left out {result.n_skipped:,} rows with a missing target or zero weight")
