@@ -4,6 +4,8 @@ from .topology.link_map import LinkMap as LinkMap
 from .topology.reduce import tree_reduce as tree_reduce
 from .workflows.encoded import EncodedTable as EncodedTable
 from .workflows.encoder import FeatureEncoder as FeatureEncoder
+from .workflows.evaluation import cross_validate as cross_validate
+from .workflows.evaluation import evaluate as evaluate
 from .workflows.exporting import export as export
 from .workflows.features import Categorical as Categorical
 from .workflows.features import Date as Date
@@ -14,7 +16,10 @@ from .workflows.features import Ngrams as Ngrams
 from .workflows.features import Numeric as Numeric
 from .workflows.features import Window as Window
 from .workflows.frame_task import FrameTask as FrameTask
+from .workflows.glm import GLMClassifier as GLMClassifier
+from .workflows.glm import GLMRegressor as GLMRegressor
 from .workflows.loading import load as load
+from .workflows.predicting import predict_with as predict_with
 from .workflows.reading import read_text as read_text
 from .workflows.reading_tables import read_table as read_table
 from .workflows.word2vec import Word2Vec as Word2Vec

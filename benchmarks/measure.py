@@ -23,6 +23,7 @@ import dask
 
 import chunkwise as cw
 
+HEADER = ["task", "peer", "peer, s", "chunkwise, s", "times as fast"]  # For `ratio_row`.
 SEEDS = range(3)
 VARIANTS = {
     "skip-gram, negative": {"architecture": "skipgram", "objective": "negative"},

@@ -10,13 +10,12 @@ import flights
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
-from measure import command, isolated, peak_bytes, print_table, race, ratio_row, scratch_folder
+from measure import HEADER, command, isolated, peak_bytes, print_table, race, ratio_row, scratch_folder
 from sklearn.datasets import dump_svmlight_file
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import chunkwise as cw
 
-HEADER = ["task", "peer", "peer, s", "chunkwise, s", "times as fast"]
 BUDGET = 2**28
 
 

@@ -37,8 +37,12 @@ class Sealed:
 
     @functools.cached_property
     def value(self) -> Any:
+        return self.open(vars(self)["pickled"])
+
+    @staticmethod
+    def open(pickled: bytes) -> Any:
         try:
-            return cloudpickle.loads(vars(self)["pickled"])
+            return cloudpickle.loads(pickled)
         except ImportError as error:
             raise ImportError(
                 f"A worker cannot import {error.name!r}. Install it on the workers, or send it with "

@@ -12,8 +12,9 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from ..ops.design import Design
-from ..ops.features.recipe import TARGET, Reading
+from ..ops.features.recipe import Reading
 from ..ops.features.store import Entry, Publisher
+from ..ops.features.values import TARGET
 from ..ops.frame_task.views import Row, find_row
 from ..topology.chunks import Chunks
 from ..topology.schedulers import Scheduler, open_scheduler
@@ -83,6 +84,7 @@ class EncodedTable:
             else:
                 self._readings = self.encoder._learn(table, self.scheduler, cache=True, classify=classify)
             self.info, self._store = self.encoder.info_, publish(self.encoder, self.scheduler)
+            self.extras = set(table.extras)
             self._designs: tuple[Entry, Chunks] | None = None
             self._stack = stack.pop_all()
 

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any, Self
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import scipy.sparse
@@ -16,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..ops.design import to_dense, to_sparse
 from ..ops.features.data_info import DataInfo
 from ..ops.features.fitted import Fitted
+from ..ops.features.matrices import MATRIX
 from ..ops.features.terms import Limits
 from ..topology.chunks import Chunks
 from ..topology.schedulers import Scheduler, open_scheduler
@@ -25,7 +27,7 @@ from .features import LIMIT_RULES
 from .lazy import map_to_array
 from .planning import FEATURES, Planner
 from .storing import Storable
-from .table_input import Table
+from .table_input import Table, is_sparse
 
 SPARSE_BELOW = 0.3  # The density under which scikit-learn's ColumnTransformer gives a sparse matrix.
 
@@ -164,7 +166,7 @@ class FeatureEncoder(Storable, TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.categorical = True
+        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.sparse = True
         return tags
 
     def _learn(self, table: Table, scheduler: Scheduler, cache: bool = False, classify: bool | None = None) -> Chunks:
@@ -192,6 +194,9 @@ class FeatureEncoder(Storable, TransformerMixin, BaseEstimator):
 
     def _table(self, X: Any, *extras: Any, owner: object = None) -> Table:
         check_is_fitted(self)
+        if (self._fitted.recipe.columns == [MATRIX]) != is_sparse(X):
+            convert = (lambda block: block.toarray()) if is_sparse(X) else scipy.sparse.csr_matrix
+            X = X.map_blocks(convert) if isinstance(X, da.Array) else convert(X)
         return Table.of(X, *extras).matched(self._inputs, self._had_names, type(owner or self).__name__)
 
     def _is_sparse(self) -> bool:

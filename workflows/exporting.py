@@ -19,7 +19,8 @@ from ..ops.export import matrices
 from ..ops.export.gate import DenseJson
 from ..ops.export.parts import Format, Part, write_part
 from ..ops.features.fitted import Fitted
-from ..ops.features.recipe import WEIGHT, Recipe
+from ..ops.features.recipe import Recipe
+from ..ops.features.values import WEIGHT
 from ..ops.formats.files import check_writable, through_codec, writing
 from ..topology.schedulers import Scheduler, open_scheduler
 from ..topology.tasks import task
@@ -87,7 +88,7 @@ def export(
     source = source.without(sequence)
     format_ = _choose_format(format, Path(path), source, sequence)
     paths = _prepare(path, format_)
-    with open_scheduler() as scheduler, _shared_folder(paths[0].parent, scheduler) as folder:
+    with open_scheduler() as scheduler, shared_folder(paths[0].parent, scheduler) as folder:
         if not encoder.__sklearn_is_fitted__():
             encoder._learn(source, scheduler)
         info = encoder.info_
@@ -125,14 +126,14 @@ def _prepare(path: str | os.PathLike[str], format_: Format) -> list[Path]:
 
 
 @contextlib.contextmanager
-def _shared_folder(parent: Path, scheduler: Scheduler) -> Iterator[Path]:
+def shared_folder(parent: Path, scheduler: Scheduler) -> Iterator[Path]:
     """A scratch folder for the parts, once every worker has shown that it can write there."""
     with tempfile.TemporaryDirectory(prefix=".chunkwise-", dir=parent, ignore_cleanup_errors=True) as name:
         marks = {worker: Path(name, uuid.uuid4().hex) for worker in scheduler.workers()}
         scheduler.compute([task(_try_to_touch, mark, on=worker.address) for worker, mark in marks.items()], list(marks))
         if shut_out := [worker.address for worker, mark in marks.items() if not mark.exists()]:
             raise ValueError(
-                f"The worker at {shut_out[0]} cannot write to {parent}. Export to a disk that all workers share."
+                f"The worker at {shut_out[0]} cannot write to {parent}. Choose a disk that all workers share."
             )
         yield Path(name)
 

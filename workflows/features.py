@@ -267,7 +267,7 @@ class Embedding(Feature):
             source = MeanVector(column, self.vectors, Tokeniser(bool(self.lowercase), self.token_pattern))
         else:
             model: Any = clone(self.vectors)
-            source = MeanVector(column, model.fit(planner.table.frame[column]).vectors_, model._tokeniser())
+            source = MeanVector(column, model.fit(planner.table.column(column)).vectors_, model._tokeniser())
         return [Numbers(source, "none", "embedding"), *_marker(column, self.missing)]
 
 

@@ -29,7 +29,7 @@ from .encoder import FeatureEncoder
 from .lazy import map_placed
 
 _RULES = {
-    "fraction": allowed.Rule("a number from 0 up", lambda value: value == 0 or allowed.POSITIVE.accepts(value)),
+    "fraction": allowed.NON_NEGATIVE,
     "repeats": allowed.whole(1),
     "shuffle": allowed.BOOLEAN,
     "importance": allowed.BOOLEAN,

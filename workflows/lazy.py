@@ -5,8 +5,9 @@ Otherwise it matches their rows by index, which puts them in the wrong places if
 rebuilt from delayed parts, and a partition learns its place from a cumulative sum.
 """
 
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import dask.array as da
@@ -31,9 +32,24 @@ def map_placed(frame: Any, function: Any, meta: Any) -> Any:
 
 def map_to_array(frame: Any, function: Callable[[Any], Any], meta: Any) -> da.Array:
     """Dask's own way from partitions to blocks fails on an argument that is a task."""
+    return _stack_blocks(zip(frame.to_delayed(), itertools.repeat(math.nan)), function, meta)
+
+
+def map_blocks(array: Any, function: Callable[[Any], Any], meta: Any) -> da.Array:
+    """A function of each band of an array's rows."""
+    return _stack_blocks(row_bands(array), function, meta)
+
+
+def row_bands(array: Any) -> Iterable[tuple[Any, float]]:
+    """Delayed blocks of whole rows, with their lengths."""
+    array = array if array.numblocks[1:] in [(), (1,)] else array.rechunk({1: -1})
+    return zip(array.to_delayed().ravel(), array.chunks[0], strict=True)
+
+
+def _stack_blocks(parts: Iterable[tuple[Any, float]], function: Callable[[Any], Any], meta: Any) -> da.Array:
     shared = task(identity, function)
     blocks = [
-        da.from_delayed(task(_apply, part, shared), (math.nan, meta.shape[1]), meta=meta) for part in frame.to_delayed()
+        da.from_delayed(task(_apply, part, shared), (n_rows, *meta.shape[1:]), meta=meta) for part, n_rows in parts
     ]
     return da.concatenate(blocks, allow_unknown_chunksizes=True)
 

@@ -5,9 +5,10 @@ from typing import Any
 
 from ..ops.formats.model_file import damaged, read_model
 from .encoder import FeatureEncoder
+from .glm import GLMClassifier, GLMRegressor
 from .word2vec import Word2Vec
 
-_KINDS = {kind.__name__: kind for kind in [Word2Vec, FeatureEncoder]}
+_KINDS = {kind.__name__: kind for kind in [Word2Vec, FeatureEncoder, GLMClassifier, GLMRegressor]}
 
 
 def load(path: str | os.PathLike[str], *, mmap: bool = False) -> Any:

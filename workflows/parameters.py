@@ -53,6 +53,7 @@ def _is_token_pattern(value: Any) -> bool:
 BOOLEAN = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 PATH = Rule("a path", lambda value: isinstance(value, str | os.PathLike))
 POSITIVE = Rule("a number above 0", lambda value: _is(numbers.Real, value) and 0 < value < math.inf)
+NON_NEGATIVE = Rule("a number from 0 up", lambda value: _is(numbers.Real, value) and 0 <= value < math.inf)
 FRACTION = Rule("a number from 0 to 1", lambda value: _is(numbers.Real, value) and 0 <= value <= 1)
 TOKEN_PATTERN = Rule("a regular expression with at most one group", _is_token_pattern).or_none()
 N_JOBS = Rule("-1 or from 1 to 4,096", lambda value: whole(-1, 4096).accepts(value) and value != 0).or_none()

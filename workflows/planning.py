@@ -12,11 +12,12 @@ from pandas.api.types import is_list_like
 
 from ..ops.features.categories import Categories
 from ..ops.features.inference import SPELLED, Undecided, Unused, is_named_like_id
+from ..ops.features.matrices import Matrix
 from ..ops.features.numbers import Numbers
-from ..ops.features.recipe import TARGET, Recipe
+from ..ops.features.recipe import Recipe
 from ..ops.features.sources import Plain, Values
 from ..ops.features.terms import Limits, Term
-from ..ops.features.values import ANY_ZONE, NO_ZONE
+from ..ops.features.values import ANY_ZONE, NO_ZONE, TARGET
 from ..ops.features.windows import Neighbour
 from . import parameters as allowed
 from .features import Categorical, Date, Feature, Interaction, Numeric, Window
@@ -43,6 +44,10 @@ class Planner:
 
     def recipe(self, classify: bool | None = None) -> Recipe:
         """``classify`` says whether the target is a category; by default it is unless it holds numbers."""
+        if self.table.is_sparse:
+            if self._features != [...]:
+                raise ValueError("A sparse matrix is taken as it is, so features must be None.")
+            return Recipe((Matrix(len(self.table.inputs)),), self._target(classify))
         terms, required = [], []
         for feature in self._listed():
             column = self.name(feature.column if isinstance(feature, Feature) else feature)

@@ -7,10 +7,12 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
+from pandas.api.types import is_list_like
 from sklearn.utils.validation import check_is_fitted
 
 from ..ops.embedding.vectors import WordVectors
-from ..ops.features import bags, categories, inference, numbers, recipe, sources
+from ..ops.features import bags, categories, inference, matrices, numbers, recipe, sources
 from ..ops.features.alphabet import Alphabet
 from ..ops.features.counts import Counts
 from ..ops.features.fitted import Fitted
@@ -32,15 +34,22 @@ _RECORDS = [
     *(sources.Plain, sources.Days, sources.Product, sources.MeanVector, sources.Values, sources.DatePart),
     *(sources.Absence, sources.Pairs, sources.Items, sources.Grams),
     *(recipe.Statistics, Moments, Counts, categories.LevelCounts, categories.SlopeSummary, bags.BagSummary),
-    inference.Profile,
+    *(inference.Profile, matrices.Matrix, matrices.Density),
 ]
 _CODECS = {kind.__name__: Codec.of_record(kind) for kind in _RECORDS} | {
     "Alphabet": Codec(Alphabet, lambda alphabet: {"values": alphabet.values}, Alphabet),
     "WordVectors": Codec(
         WordVectors, lambda vectors: {"words": vectors.alphabet, "matrix": vectors.matrix}, WordVectors
     ),
+    "DataFrame": Codec(
+        pd.DataFrame, lambda frame: frame.to_dict("tight"), lambda **parts: pd.DataFrame.from_dict(parts, "tight")
+    ),
     "Word2Vec": Codec(Word2Vec, stored_parameters, Word2Vec),
 }
+
+
+def register(record: type) -> None:
+    _CODECS[record.__name__] = Codec.of_record(record)
 
 
 class Storable:
@@ -81,7 +90,7 @@ class Storable:
 
 
 def _as_stored(name: str, value: Any) -> Any:
-    if name == "features" and value is not None:
+    if name in ("features", "alpha") and is_list_like(value):
         return list(value)
     if name == "dtype":
         return np.dtype(value).name

@@ -4,25 +4,38 @@ from __future__ import annotations
 
 import functools
 import itertools
+import operator
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import scipy.sparse
 from sklearn.utils.validation import check_array, column_or_1d
 
-from ..ops.features.recipe import OFFSET, TARGET, WEIGHT, Recipe
-from ..ops.features.values import kind_of
+from ..ops.features.matrices import MATRIX, as_frame
+from ..ops.features.recipe import Recipe
+from ..ops.features.values import OFFSET, TARGET, WEIGHT, kind_of
 from ..ops.features.windows import with_neighbours
 from ..topology.chunks import Chunks
 from ..topology.schedulers import Scheduler
-from .lazy import with_neighbours_lazily
+from ..topology.tasks import task
+from .lazy import row_bands, with_neighbours_lazily
+from .text_input import Pinnable
 
 _ARGUMENTS = {TARGET: "The target", WEIGHT: "sample_weight", OFFSET: "offset"}
+
+
+class RowFilter(NamedTuple):
+    mark: Callable[[pd.DataFrame, int], np.ndarray]  # From a chunk and its first row's id to the rows to keep.
+    columns: Sequence[str]  # That it needs.
+
+    def apply(self, frame: pd.DataFrame, first_row: int) -> pd.DataFrame:
+        return frame.loc[self.mark(frame, first_row)]
 
 
 @dataclass(frozen=True)
@@ -31,14 +44,20 @@ class Table:
     inputs: list[str]  # The columns that are not a target, weight or offset.
     has_names: bool  # Or else it was an array, with the names x0, x1 and so on.
     extras: Mapping[str, Any]  # A column's name, a series or an array, by TARGET, WEIGHT and OFFSET.
+    row_filter: RowFilter | None = None
 
     @classmethod
     def of(cls, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> Table:
+        if isinstance(X, Table):
+            return X
         frame, has_names = _as_frame(X)
         given = {TARGET: y, WEIGHT: sample_weight, OFFSET: offset}
         extras = {key: _as_extra(value, key, frame, has_names) for key, value in given.items() if value is not None}
         taken = {_name_of(extra) for extra in extras.values()}
-        table = cls(frame, [name for name in frame.columns.tolist() if name not in taken], has_names, extras)
+        inputs = (
+            _numbered(X.shape[1]) if is_sparse(X) else [name for name in frame.columns.tolist() if name not in taken]
+        )
+        table = cls(frame, inputs, has_names, extras)
         table.require(extra for extra in extras.values() if isinstance(extra, str))
         return table
 
@@ -48,7 +67,15 @@ class Table:
 
     @property
     def target_name(self) -> str | None:
-        return _name_of(self.extras[TARGET]) or "target" if TARGET in self.extras else None
+        return self.name_of(TARGET) or "target" if TARGET in self.extras else None
+
+    @property
+    def is_sparse(self) -> bool:
+        return MATRIX in self._dtypes
+
+    def name_of(self, key: str) -> str | None:
+        """Of a target, weight or offset: "" if it has none, and None if it is not there."""
+        return _name_of(self.extras[key]) or "" if key in self.extras else None
 
     @functools.cached_property
     def _dtypes(self) -> dict[str, Any]:
@@ -103,14 +130,26 @@ class Table:
                 "merged frame's rows differently each time. Name a column, or call persist() on the frame first."
             )
         table = self.steady() if recipe.neighbours else self
-        frames = Chunks.pin(table._select([*recipe.columns, *also], self._travelling()), scheduler)
+        frames = Chunks.pin(
+            table._select(
+                [*recipe.columns, *also, *(self.row_filter.columns if self.row_filter else ())], self._travelling()
+            ),
+            scheduler,
+        )
         if loose:
             edges = frames.offsets
             for key, extra in loose.items():
                 _check_length(key, len(extra), edges[-1])
             pieces = ({key: _rows(extra, *span) for key, extra in loose.items()} for span in itertools.pairwise(edges))
             frames = frames.map_with(_attach, pieces)
-        return with_neighbours(frames, recipe.neighbours)
+        wide = with_neighbours(frames, recipe.neighbours)
+        return wide.map_with(self.row_filter.apply, frames.offsets[:-1]) if self.row_filter else wide
+
+    def column(self, name: str) -> Any:
+        """One column, for an estimator that takes a series. With a row filter it is `Pinnable`."""
+        if self.row_filter is None:
+            return self.frame[name]
+        return Pinnable(lambda scheduler: self.pin(Recipe(()), scheduler, [name]).map(operator.getitem, name))
 
     def steady(self) -> Table:
         """With rows that have the same order in every pass. After one of Dask's shuffles they need not."""
@@ -170,11 +209,22 @@ def _as_frame(X: Any) -> tuple[Any, bool]:
             else X.rename(columns=str)
         ), True
     if isinstance(X, da.Array):
-        return dd.from_dask_array(X, [f"x{j}" for j in range(int(X.shape[-1]))]), False
+        if not is_sparse(X):
+            return dd.from_dask_array(X, _numbered(int(X.shape[-1]))), False
+        blocks: Any = [task(as_frame, band) for band, _ in row_bands(X)]
+        return dd.from_delayed(blocks, as_frame((0, 1))), False
+    if is_sparse(X):
+        return as_frame(check_array(X, accept_sparse="csr", ensure_all_finite=False)), False  # pyright: ignore
     array: Any = check_array(X, dtype=object if isinstance(X, list | tuple) else None, ensure_all_finite=False)  # pyright: ignore
-    return pd.DataFrame(
-        array, columns=pd.Index([f"x{j}" for j in range(array.shape[1])]), copy=False
-    ).infer_objects(), False
+    return pd.DataFrame(array, columns=pd.Index(_numbered(array.shape[1])), copy=False).infer_objects(), False
+
+
+def is_sparse(X: Any) -> bool:
+    return scipy.sparse.issparse(getattr(X, "_meta", X))
+
+
+def _numbered(n_columns: int) -> list[str]:
+    return [f"x{j}" for j in range(n_columns)]
 
 
 def _as_extra(value: Any, key: str, frame: Any, has_names: bool) -> Any:

@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.dataframe as dd
 import numpy as np
@@ -14,6 +14,12 @@ from ..topology.chunks import Chunks
 from ..topology.schedulers import Scheduler
 from ..topology.threads import Threads
 from .lazy import map_frames
+
+
+class Pinnable(NamedTuple):
+    """Texts that pin themselves."""
+
+    pin: Callable[[Scheduler], Chunks]
 
 
 def as_column(texts: Any) -> Any:
@@ -32,6 +38,8 @@ def as_column(texts: Any) -> Any:
 
 
 def pin_column(texts: Any, scheduler: Scheduler) -> Chunks:
+    if isinstance(texts, Pinnable):
+        return texts.pin(scheduler)
     column = as_column(texts)
     if isinstance(column, pd.Series | dd.Series):
         return Chunks.pin(column, scheduler)

@@ -21,7 +21,7 @@ from ..features.data_info import DataInfo, distinguish
 from ..features.fitted import Fitted
 from ..formats.model_file import plain
 from .lines import Punctuation, write_lines
-from .parts import Files, Format, Part, number_strings, write_strings
+from .parts import Files, Format, Part, as_inert_cells, copy_streams, number_strings, open_stream, write_strings
 
 MAX_DENSE_COLUMNS = 100_000
 _BATCH_BYTES = 2**24  # Roughly, of all the working memory for a batch of rows.
@@ -171,7 +171,7 @@ class Csv(_Matrix):
     holds_weights = is_dense = True
 
     def header(self, parts: Sequence[Part], info: DataInfo) -> str:
-        csv.writer(line := io.StringIO()).writerow(map(as_inert_cell, self.all_names(info)))
+        csv.writer(line := io.StringIO()).writerow(as_inert_cells(pa.array(self.all_names(info))).to_pylist())
         return line.getvalue().removesuffix("\r\n") + "\n"
 
     def punctuate(self, batch: Design, labels: pa.Array, first_row: int, info: DataInfo) -> Punctuation:
@@ -184,13 +184,8 @@ class Csv(_Matrix):
         return Punctuation(labels, tails=_joined([*extras, "\n"]), after_value=",", write_zeros=True, trim=True)
 
 
-def as_inert_cell(text: str) -> str:
-    """With an apostrophe before text that a spreadsheet would run as a formula."""
-    return f"'{text}" if text.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r", "\n")) else text
-
-
 class Parquet(_Matrix):
-    """Parts are Arrow streams, since a Parquet file has one writer. One-hot columns are bytes, and the rest floats."""
+    """One-hot columns are bytes, and the rest floats."""
 
     holds_weights = is_dense = True
 
@@ -202,7 +197,7 @@ class Parquet(_Matrix):
     def write_design(self, design: Design, info: DataInfo, first_row: int, files: Files) -> int:
         schema, is_one_hot = self._schema(info), _mark_one_hot(info)
         size = max(_BATCH_BYTES // int(np.where(is_one_hot, 1, 8).sum()), 256)
-        with pa.ipc.new_stream(files[0], schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as stream:
+        with open_stream(files[0], schema) as stream:
             for start in range(0, len(design), size):
                 matrix: Any = to_sparse([batch := design[start : start + size]]).tocsc()
                 ones, numbers = (
@@ -215,11 +210,7 @@ class Parquet(_Matrix):
         return 0
 
     def join_data(self, parts: Sequence[Part], info: DataInfo, files: Files) -> None:
-        with pyarrow.parquet.ParquetWriter(files[0], self._schema(info)) as writer:
-            for part in parts:
-                with pa.OSFile(str(part.paths[0])) as source:
-                    for batch in pa.ipc.open_stream(source):
-                        writer.write_batch(batch)
+        copy_streams(parts, files[0])
 
     def _schema(self, info: DataInfo) -> pa.Schema:
         kinds = [pa.uint8() if one_hot else pa.float64() for one_hot in _mark_one_hot(info)]

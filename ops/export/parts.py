@@ -6,7 +6,7 @@ import abc
 import contextlib
 import shutil
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -14,8 +14,9 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet
 
-from ..arrow import string_buffers
+from ..arrow import pc, string_buffers
 from ..features.data_info import DataInfo
 from ..features.fitted import Fitted
 from ..features.store import Entry
@@ -60,12 +61,37 @@ class Format(abc.ABC):
 
 
 def write_part(frame: pd.DataFrame, first_row: int, format_: Format, info: Entry, folder: Path) -> Part:
-    """Each attempt has a file of its own, so one that is repeated or cut short never touches the one that counts."""
-    paths = [folder / uuid.uuid4().hex for _ in range(format_.n_streams)]
-    with contextlib.ExitStack() as stack:
-        files = [stack.enter_context(path.open("xb")) for path in paths]
+    with open_part(folder, format_.n_streams) as (paths, files):
         n_rows, notes = format_.write(frame, info.get(), first_row, files)
     return Part(paths, n_rows, len(frame) - n_rows, notes)
+
+
+@contextlib.contextmanager
+def open_part(folder: Path, n_streams: int) -> Iterator[tuple[list[Path], Files]]:
+    """Each attempt has files of its own, so one that is repeated or cut short never touches those that count."""
+    paths = [folder / uuid.uuid4().hex for _ in range(n_streams)]
+    with contextlib.ExitStack() as stack:
+        yield paths, [stack.enter_context(path.open("xb")) for path in paths]
+
+
+def open_stream(file: IO[bytes], schema: pa.Schema) -> Any:
+    """A part of a Parquet file is an Arrow stream, since the file can have only one writer."""
+    return pa.ipc.new_stream(file, schema, options=pa.ipc.IpcWriteOptions(compression="lz4"))
+
+
+def copy_streams(parts: Sequence[Part], file: IO[bytes]) -> None:
+    with contextlib.ExitStack() as stack:
+        writer = None
+        for part in parts:
+            with pa.OSFile(str(part.paths[0])) as source, pa.ipc.open_stream(source) as stream:
+                writer = writer or stack.enter_context(pyarrow.parquet.ParquetWriter(file, stream.schema))
+                for batch in stream:
+                    writer.write_batch(batch)
+
+
+def as_inert_cells(texts: pa.Array) -> pa.Array:
+    """With an apostrophe before text that a spreadsheet would run as a formula."""
+    return pc.replace_substring_regex(texts, r"^ *[-=+@\t\r\n]", r"'\0")
 
 
 def write_strings(strings: pa.Array, file: IO[bytes]) -> None:

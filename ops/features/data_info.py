@@ -15,9 +15,9 @@ import scipy.sparse
 
 from ..design import Columns, Design, Scaling
 from .alphabet import Alphabet
-from .recipe import TARGET, Reading, Recipe
+from .recipe import Reading, Recipe
 from .terms import Coder, DenseCoder, LevelCoder, SparseCoder
-from .values import Levels, find_ids, unspell
+from .values import TARGET, Levels, find_ids, unspell
 
 
 class DataInfo:

@@ -13,9 +13,10 @@ from .categories import Categories
 from .data_info import DataInfo
 from .inference import check_not_numbers
 from .numbers import Numbers
-from .recipe import TARGET, Recipe, Statistics
+from .recipe import Recipe, Statistics
 from .sources import Values
 from .terms import Description
+from .values import TARGET
 
 _DESCRIBED = ["role", "count", "missing", "mean", "std", "min", "max", "levels", "top", "columns"]
 

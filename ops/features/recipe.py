@@ -14,11 +14,8 @@ from dask.sizeof import sizeof
 from ...topology.chunks import Chunks
 from .inference import Candidates, Undecided, Unused
 from .terms import Term
-from .values import as_numbers
+from .values import OFFSET, TARGET, WEIGHT, as_numbers
 from .windows import Neighbour, source_columns
-
-# A chunk has these columns if the run has a target, weights or offsets, wherever they came from.
-TARGET, WEIGHT, OFFSET = "(target)", "(sample_weight)", "(offset)"
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from ..text.hashing import murmur
 from ..text.ngrams import ngrams, split_characters
 from ..text.tokeniser import Tokeniser
 from ..text.tokens import Tokens
-from .values import MISSING, Levels, as_dates, as_numbers, kind_of
+from .values import MISSING, TARGET, Levels, as_dates, as_numbers, kind_of
 
 PAIR_SEPARATOR = "\x1f"
 DATE_PARTS = {"year": "year", "month": "month", "day": "day", "weekday": "day_of_week", "hour": "hour"}
@@ -114,6 +114,8 @@ class Values(_OneColumn):
         if (is_printed := pc.match_substring_regex(levels.values, _PRINTED_LIST)).true_count:
             counts = levels.count().counts
             Shape(scalars=counts.sum(), printed_lists=counts[np.asarray(is_printed)].sum()).check()
+        if self.column != TARGET and pc.string_is_ascii(levels.values).false_count:
+            levels = levels.respelled(Tokeniser(lowercase=False).normalise)  # Systems differ in how they save accents.
         return levels if self.view == "value" else levels.respelled(self._look_at)
 
     def _look_at(self, words: pa.Array) -> pa.Array:

@@ -21,6 +21,8 @@ from .alphabet import Alphabet
 from .counts import Counts
 
 MISSING = "<missing>"  # The name of a missing value's own level.
+# A chunk has these columns if the run has a target, weights or offsets, wherever they came from.
+TARGET, WEIGHT, OFFSET = "(target)", "(sample_weight)", "(offset)"
 NO_ZONE, ANY_ZONE = "no", "any"
 
 _KINDS_OF_OBJECTS = {

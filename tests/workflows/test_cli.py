@@ -1,3 +1,7 @@
+import re
+
+import numpy as np
+import pandas as pd
 import pytest
 import topics
 from click.testing import CliRunner
@@ -79,3 +83,32 @@ def test_export_with_a_saved_encoder(shop, tmp_path):
 def test_embed_reads_a_column(shop):
     assert run("embed shop.csv --column note --day-first -o m.cw --sample 0").exit_code == 0
     assert "t3w0" in cw.load("m.cw").vectors_
+
+
+@pytest.mark.parametrize(
+    ("options", "said", "columns"),
+    [
+        ("--target label", "Classification of 'label'", ["prediction", "probability==1+1", "probability=no"]),
+        (
+            "--target rooms",
+            "Classification of 'rooms': it holds 3",
+            ["prediction", *(f"probability={i}" for i in range(3))],
+        ),
+        ("--target rooms --family poisson --alpha search", "Regression", ["prediction"]),
+        ("--target price --alpha 0", "Regression of 'price'", ["prediction"]),
+    ],
+)
+def test_train_then_predict(options, said, columns):
+    rooms = np.arange(200) % 3
+    table = pd.DataFrame({"id": np.arange(200), "rooms": rooms, "price": rooms + np.arange(200) / 1000})
+    table.assign(label=np.where(rooms, "=1+1", "no")).to_csv("homes.csv", index=False)
+    output = run(f"train homes.csv {options} -o m.cw").stdout
+    assert output.startswith(said)
+    assert "Left out the column 'id'" in output
+    assert float(re.search(r"held-out fifth: .*?(accuracy|r2) ([\d.]+)", output)[2]) > 0.9
+    assert [run(f"predict m.cw homes.csv --keep id -o {name}").exit_code for name in ("p.csv", "p.parquet")] == [0, 0]
+    expected = cw.load("m.cw").predict(pd.read_csv("homes.csv"))
+    assert pd.read_parquet("p.parquet")["prediction"].tolist() == expected.tolist()
+    found = pd.read_csv("p.csv")
+    assert found.columns.tolist() == ["id", *columns]
+    assert found["prediction"].tolist() == ["'=1+1" if value == "=1+1" else value for value in expected]

@@ -325,6 +325,7 @@ def test_a_saved_encoder_transforms_and_grows_the_same(tmp_path):
     [
         (["true", "false", "unknown"], [True, False], ["true", "false"]),
         (["007", "1.0", "2b"], [7, 1], ["007", "1.0"]),
+        (["Orléans"], ["Orle\u0301ans"], ["Orléans"]),
         ([True, False], [0, 1], ["False", "True"]),
         ([10, 9], ["10.0", "9"], ["10", "9"]),
         (pd.to_datetime(["2024-01-02"]).date, pd.to_datetime(["2024-01-02"]), ["2024-01-02"]),

@@ -2,12 +2,16 @@
 
 import click
 
+from .models import predict, train
 from .shared import running, scheduler_option
 from .tables import describe, export
 from .words import embed, similar
 
 
-@click.group(commands=[describe, export, embed, similar], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[describe, export, train, predict, embed, similar],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="chunkwise")
 def main() -> None:
     """Fast machine learning on text, categories and numbers."""

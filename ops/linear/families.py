@@ -1,0 +1,153 @@
+"""Each family's half deviance, and its derivatives by the linear predictor.
+
+The predictor ``eta`` has a column for each output: one, or for the multinomial family one for each class.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.special
+
+from .links import LINKS
+
+_EPSILON = 1e-15
+
+
+class Derivatives(NamedTuple):
+    loss: np.ndarray
+    slopes: np.ndarray  # Shaped like the predictor.
+    curvatures: Iterable[np.ndarray]  # For each pair of outputs, in the order of `output_pairs`. It may be lazy.
+
+
+def output_pairs(n_outputs: int) -> Iterator[tuple[int, int]]:
+    return itertools.combinations_with_replacement(range(n_outputs), 2)
+
+
+@dataclass(frozen=True)
+class Tweedie:
+    """The variance is ``mean ** power``: 0 is the Gaussian family, 1 Poisson's and 2 the gamma."""
+
+    power: float
+    link: str
+
+    n_outputs = 1
+
+    @property
+    def is_quadratic(self) -> bool:
+        return self.power == 0 and self.link == "identity"
+
+    @property
+    def has_dispersion(self) -> bool:
+        return self.power != 1
+
+    def start(self, mean: np.ndarray) -> np.ndarray:
+        return LINKS[self.link].of_mean(mean)
+
+    def predict(self, eta: np.ndarray) -> np.ndarray:
+        return LINKS[self.link].mean(eta[:, 0])
+
+    def derivatives(self, eta: np.ndarray, y: np.ndarray, expected: bool = False) -> Derivatives:
+        """The curvature is Fisher's if ``expected``, and wherever the true one could be negative."""
+        mu = self.predict(eta)
+        slope = LINKS[self.link].slope(eta[:, 0], mu)
+        gain = slope / mu**self.power
+        curvature = gain * slope
+        if self.link == "log" and 1 < self.power <= 2 and not expected:
+            curvature = gain * ((2 - self.power) * mu + (self.power - 1) * y)
+        return Derivatives(self.half_deviance(y, mu), ((mu - y) * gain)[:, None], [curvature])
+
+    def half_deviance(self, y: np.ndarray, mu: np.ndarray) -> np.ndarray:
+        p = self.power
+        if p == 0:
+            return (y - mu) ** 2 / 2
+        if not (mu > 0).all():
+            return np.full(len(y), np.inf)
+        if p == 1:
+            return y * np.log(np.where(y > 0, y, 1) / mu) - y + mu
+        if p == 2:
+            return y / mu - np.log(y / mu) - 1
+        return y ** (2 - p) / ((1 - p) * (2 - p)) - mu ** (1 - p) * (y / (1 - p) - mu / (2 - p))
+
+    def pearson(self, eta: np.ndarray, y: np.ndarray) -> np.ndarray:
+        mu = self.predict(eta)
+        return (y - mu) ** 2 / mu**self.power
+
+    def saturated(self, y: np.ndarray, dispersion: float) -> np.ndarray:
+        """The log density of each value if it were the mean. NaN for powers whose density has no closed form here."""
+        p, shape = self.power, 1 / dispersion
+        if p in (0, 3):
+            return -np.log(2 * np.pi * dispersion * y**p) / 2
+        if p == 1:
+            return scipy.special.xlogy(y, y) - y - scipy.special.gammaln(y + 1)
+        if p == 2:
+            return shape * np.log(shape) - shape - scipy.special.gammaln(shape) - np.log(y)
+        if p > 2:
+            return np.full(len(y), np.nan)
+        # Dunn and Smyth's series (2005), which is Wright's generalised Bessel function.
+        positive, order = y[y > 0], (2 - p) / (p - 1)
+        argument = (positive * shape / (p - 1)) ** order * shape / (2 - p)
+        density = np.zeros(len(y))
+        density[y > 0] = scipy.special.log_wright_bessel(order, 0, argument) - np.log(positive)
+        return density + shape * y ** (2 - p) / ((1 - p) * (2 - p))
+
+
+class _Categorical:
+    is_quadratic = has_dispersion = False
+
+
+@dataclass(frozen=True)
+class Binomial(_Categorical):
+    link: str = "logit"
+
+    n_outputs = 1
+
+    def start(self, shares: np.ndarray) -> np.ndarray:
+        return LINKS[self.link].of_mean(np.clip(shares[1:], _EPSILON, 1 - _EPSILON))
+
+    def predict(self, eta: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            chance = LINKS[self.link].mean(eta[:, 0])
+        return np.stack([1 - chance, chance], axis=1)
+
+    def derivatives(self, eta: np.ndarray, y: np.ndarray, expected: bool = False) -> Derivatives:
+        eta = eta[:, 0]
+        if self.link == "logit":  # In a form that keeps its digits in both tails.
+            odds = np.exp(-np.abs(eta))
+            likelier, is_positive = 1 / (1 + odds), eta > 0
+            excess, rarer = np.subtract(is_positive, y, dtype=eta.dtype), odds * likelier
+            slopes = excess - np.where(is_positive, rarer, -rarer)
+            return Derivatives(np.log1p(odds) + excess * eta, slopes[:, None], [rarer * likelier])
+        mu = np.clip(LINKS[self.link].mean(eta.astype(np.float64)), _EPSILON, 1 - _EPSILON)
+        slope = LINKS[self.link].slope(eta, mu)
+        gain = slope / (mu * (1 - mu))
+        return Derivatives(-np.log(np.where(y, mu, 1 - mu)), ((mu - y) * gain)[:, None], [gain * slope])
+
+
+@dataclass(frozen=True)
+class Multinomial(_Categorical):
+    n_outputs: int
+
+    def start(self, shares: np.ndarray) -> np.ndarray:
+        logs = np.log(np.maximum(shares, _EPSILON))
+        return logs - logs[0]
+
+    def predict(self, eta: np.ndarray) -> np.ndarray:
+        return scipy.special.softmax(eta, axis=1)
+
+    def derivatives(self, eta: np.ndarray, y: np.ndarray, expected: bool = False) -> Derivatives:
+        rows, eta = np.arange(len(y)), eta - eta.max(axis=1, keepdims=True)
+        chances = np.exp(eta)
+        totals = chances.sum(axis=1)
+        chances /= totals[:, None]
+        slopes = chances.copy()
+        slopes[rows, y] -= 1
+        curvatures: Any = (chances[:, a] * ((a == b) - chances[:, b]) for a, b in output_pairs(self.n_outputs))
+        return Derivatives(np.log(totals) - eta[rows, y], slopes, curvatures)
+
+
+Family = Tweedie | Binomial | Multinomial

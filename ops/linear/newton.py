@@ -1,0 +1,78 @@
+"""Newton's method, with one pass over the data for each step."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .hessian import Inverse
+from .lasso import lasso_step
+from .objective import Objective, Penalty, Point, Solution
+
+_EXACT = 1e-6  # Without a penalty the coefficients themselves matter, so the tolerance is this much finer.
+_ROUNDING = 1e-13
+_RUNAWAY = 0.05  # A last step this long has not gained anything: the loss only flattens out.
+
+
+def free_coefficients(shape: tuple[int, ...], penalty: Penalty) -> np.ndarray:
+    """Only the differences between classes matter. The first class's are zero, unless a penalty settles them."""
+    is_free = np.ones(shape, bool)
+    if shape[1] > 1:
+        is_free[-1 if any(penalty) else slice(None), 0] = False
+    return is_free
+
+
+def minimise(objective: Objective, penalty: Penalty, start: np.ndarray, tol: float, max_iter: int) -> Solution:
+    """Stop once a step promises less than ``tol`` of the starting loss."""
+    point = objective.last() or objective.at(start, hessian=True)
+    if point.hessian is None:
+        raise ValueError(
+            "The offsets give means that this family cannot have. Use the log link, and offsets on its scale."
+        )
+    is_free = free_coefficients(start.shape, penalty)
+    aliased = None if any(penalty) else _find_aliased(point, is_free)
+    is_free &= True if aliased is None else ~np.append(aliased, False)[:, None]
+    enough = tol * max(
+        point.loss, _ROUNDING * float(np.vdot(point.hessian.dot(point.coefficients.ravel()), point.coefficients))
+    )
+    promised = np.inf
+    for iteration in range(1, max_iter + 1):
+        before, (step, promised) = promised, _step(point, penalty, is_free.ravel(), enough)
+        is_small = promised <= enough
+        if is_small and (any(penalty) or promised <= _EXACT * enough or promised > before / 4):
+            diverging = None if any(penalty) or objective.family.is_quadratic else _find_runaways(step, point)
+            return Solution(point.coefficients + step, iteration, True, aliased, diverging)
+        if (better := _search_line(objective, penalty, point, step, promised)) is None:
+            return Solution(point.coefficients, iteration, is_small, aliased)
+        point = better
+    return Solution(point.coefficients, max_iter, promised <= enough, aliased)
+
+
+def _find_aliased(point: Point, is_free: np.ndarray) -> np.ndarray:
+    assert point.hessian
+    last_output = np.zeros_like(is_free)
+    last_output[:, -1] = True
+    return point.hessian.only(last_output.ravel()).find_aliased(is_free.size).reshape(is_free.shape)[:-1, -1]
+
+
+def _find_runaways(step: np.ndarray, point: Point) -> np.ndarray:
+    return np.abs(step) > np.maximum(_RUNAWAY * np.abs(step).max(), 1e-3 * np.maximum(np.abs(point.coefficients), 1))
+
+
+def _step(point: Point, penalty: Penalty, is_free: np.ndarray, enough: float) -> tuple[np.ndarray, float]:
+    """The step to the minimum of the quadratic model, and how much the objective falls along it at first."""
+    assert point.hessian
+    now, (l1, l2) = point.coefficients.ravel(), penalty.by_coefficient(point.coefficients.shape)
+    gradient, hessian = point.gradient.ravel() + l2 * now, point.hessian.plus(l2).only(is_free)
+    step = lasso_step(hessian, gradient, now, l1, enough) if penalty.l1 else -Inverse(hessian).dot(gradient)
+    return step.reshape(point.coefficients.shape), float(l1 @ (np.abs(now) - np.abs(now + step)) - gradient @ step)
+
+
+def _search_line(
+    objective: Objective, penalty: Penalty, point: Point, step: np.ndarray, promised: float
+) -> Point | None:
+    value = point.loss + penalty.of(point.coefficients)
+    for length in 0.5 ** np.arange(40):
+        trial = objective.at(point.coefficients + length * step, hessian=True)
+        if trial.loss + penalty.of(trial.coefficients) <= value * (1 + _ROUNDING) - 1e-4 * length * promised:
+            return trial
+    return None

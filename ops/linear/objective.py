@@ -1,0 +1,155 @@
+"""The mean half deviance of all rows, with its gradient and Hessian, each from one pass."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...topology.blas import single_threaded_blas
+from ..design import Design
+from ..regrouping import Passes
+from .families import Family, Tweedie
+from .hessian import Grams, Hessian, Structure
+from .products import Block
+
+
+class Penalty(NamedTuple):
+    """Of ``l1 * |w| + l2 / 2 * w ** 2``, for each coefficient but the intercepts."""
+
+    l1: float = 0.0
+    l2: float = 0.0
+
+    def of(self, coefficients: np.ndarray) -> float:
+        return self.l1 * np.abs(coefficients[:-1]).sum() + self.l2 / 2 * np.square(coefficients[:-1]).sum()
+
+    def by_coefficient(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """The two strengths for each, flat."""
+        is_penalised = np.arange(shape[0] * shape[1]) < (shape[0] - 1) * shape[1]
+        return self.l1 * is_penalised, self.l2 * is_penalised
+
+
+@dataclass(frozen=True)
+class Loss:
+    family: Any
+    class_weights: np.ndarray | None = None
+
+    def weights(self, design: Design) -> np.ndarray | None:
+        if self.class_weights is None:
+            return design.weights
+        by_class = self.class_weights[design.response]
+        return by_class if design.weights is None else by_class * design.weights
+
+
+class Point(NamedTuple):
+    coefficients: np.ndarray
+    loss: float  # Infinite where a mean is not possible.
+    gradient: np.ndarray
+    hessian: Hessian | None
+
+
+class Solution(NamedTuple):
+    coefficients: np.ndarray
+    n_iterations: int
+    converged: bool = True
+    aliased: np.ndarray | None = None  # For each column.
+    diverging: np.ndarray | None = None  # For each coefficient: whether it is on its way to infinity.
+
+
+@dataclass
+class Objective:
+    passes: Passes
+    loss: Loss
+    structure: Structure
+
+    def __post_init__(self) -> None:
+        self._last: Point | None = None
+
+    @property
+    def family(self) -> Family:
+        return self.loss.family
+
+    def intercept_only(self) -> Objective:
+        return replace(self, structure=Structure.of(0, np.zeros(0, np.int32), []))
+
+    def at(self, coefficients: np.ndarray, hessian: bool = False, expected: bool = False) -> Point:
+        known = self._last.hessian if self._last and self.family.is_quadratic else None
+        structure = self.structure if hessian and known is None else None
+        weight, loss, gradient, grams = self.passes.total(_differentiate, coefficients, self.loss, structure, expected)
+        if not (np.isfinite(loss) and np.isfinite(gradient).all()):
+            return Point(coefficients, np.inf, gradient, None)
+        found = known if grams is None else self.structure.assemble(grams, weight)
+        self._last = Point(coefficients, loss / weight, gradient / weight, found)
+        return self._last
+
+    def loss_at(self, coefficients: np.ndarray) -> float:
+        weight, loss = self.passes.total(_add_losses, coefficients, self.loss)
+        return loss / weight if np.isfinite(loss) else np.inf
+
+    def last(self) -> Point | None:
+        """The latest point with a Hessian. It does not depend on the penalty, so a path can go on from there."""
+        return self._last if self._last and self._last.hessian else None
+
+    def column_means(self, power: int) -> np.ndarray:
+        """Of each column's entries to a power, and last the intercept's 1."""
+        (sums,) = self.passes.total(_add_powers, self.loss, power)
+        return sums[:, 0] / sums[-1, 0]
+
+    def mean_pearson(self, coefficients: np.ndarray) -> float:
+        weight, total = self.passes.total(_add_losses, coefficients, self.loss, True)
+        return total / weight
+
+    def saturated_likelihood(self, dispersion: float) -> float:
+        """The log likelihood of a model that predicts every row exactly."""
+        return self.passes.total(_add_saturated, self.loss, dispersion)[0] if isinstance(self.family, Tweedie) else 0.0
+
+
+def _differentiate(
+    designs: Sequence[Design], coefficients: np.ndarray, loss: Loss, structure: Structure | None, expected: bool
+) -> tuple[float, float, np.ndarray, Grams | None]:
+    weight, total, gradient = 0.0, 0.0, np.zeros_like(coefficients)
+    grams = structure and structure.zeros(coefficients.shape[1])
+    with single_threaded_blas(), np.errstate(all="ignore"):
+        for design in designs:
+            block, weights = Block(design if len(coefficients) > 1 else design.without_columns()), loss.weights(design)
+            losses, slopes, curvatures = loss.family.derivatives(
+                block.predictor(coefficients), design.response, expected
+            )
+            weight += _weigh(weights, np.ones(len(design)))
+            total += _weigh(weights, losses)
+            block.add_transposed(slopes if weights is None else slopes * weights[:, None], gradient)
+            if structure and grams:
+                for curvature, *sums in zip(curvatures, grams.by_dense, grams.by_sparse, strict=True):
+                    block.add_gram(curvature if weights is None else curvature * weights, structure.slots, *sums)
+    return weight, total, gradient, grams
+
+
+def _weigh(weights: np.ndarray | None, values: np.ndarray) -> float:
+    return (values if weights is None else values * weights).sum()
+
+
+def _add_powers(designs: Sequence[Design], loss: Loss, power: int) -> tuple[np.ndarray]:
+    sums = np.zeros((designs[0].columns.width + 1, 1))
+    for design in designs:
+        weights = loss.weights(design)
+        Block(design).add_powers(np.ones(len(design)) if weights is None else weights, power, sums)
+    return (sums,)
+
+
+def _add_losses(
+    designs: Sequence[Design], coefficients: np.ndarray, loss: Loss, pearson: bool = False
+) -> tuple[float, float]:
+    weight = total = np.float64(0)
+    with single_threaded_blas(), np.errstate(all="ignore"):
+        for design in designs:
+            weights, both = loss.weights(design), (Block(design).predictor(coefficients), design.response)
+            weight += _weigh(weights, np.ones(len(design)))
+            total += _weigh(weights, loss.family.pearson(*both) if pearson else loss.family.derivatives(*both).loss)
+    return weight, total
+
+
+def _add_saturated(designs: Sequence[Design], loss: Loss, dispersion: float) -> tuple[float]:
+    with np.errstate(all="ignore"):
+        return (sum(_weigh(each.weights, loss.family.saturated(each.response, dispersion)) for each in designs),)

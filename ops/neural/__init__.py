@@ -1,0 +1,1 @@
+"""Feed-forward networks, as the round driver trains them."""

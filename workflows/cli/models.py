@@ -1,0 +1,124 @@
+"""The commands that train models on tables and apply them."""
+
+import time
+import warnings
+from typing import Any
+
+import click
+
+from .shared import (
+    Input,
+    check_model_path,
+    declare,
+    load_as,
+    reads_files,
+    report_left_out,
+    role_options,
+    running,
+    scheduler_option,
+)
+
+MAX_CLASSES = 20  # A target of whole numbers with no more values than this, each seen often, is taken for labels.
+_FOLDS = 5
+
+
+def _parse_alpha(value: str) -> float | str:
+    return value if value == "search" else float(value)
+
+
+@click.command()
+@reads_files("TABLE...")
+@click.option("--target", required=True, metavar="COLUMN")
+@click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
+@click.option("--task", type=click.Choice(["classification", "regression"]), help="[default: by the target]")
+@click.option("--sample-weight", metavar="COLUMN")
+@click.option("--offset", metavar="COLUMN")
+@click.option("--family", type=click.Choice(["gaussian", "poisson", "gamma", "tweedie"]), help="For a regression.")
+@click.option("--power", type=float, help="Of the Tweedie family.  [default: 1.5]")
+@click.option("--link", help="[default: by the family]")
+@click.option("--alpha", type=_parse_alpha, metavar="NUMBER|search", help="The penalty.  [default: 1 / rows]")
+@click.option("--l1-ratio", type=float, help="[default: 0]")
+@click.option("--class-weight", type=click.Choice(["balanced"]))
+@click.option("--random-state", type=int, help="The seed.")
+@role_options
+@scheduler_option
+def train(source: Input, target: str, output: str, task: str | None, scheduler: str | None, **options: Any) -> None:
+    """Fit a model without a fifth of the rows and score it on those; then fit it on all rows, and save it."""
+    from sklearn.base import clone
+
+    from ..evaluation import Folds, fit_and_measure
+    from ..table_input import Table
+
+    began, roles = time.monotonic(), {role: options.pop(role) for role in ("text", "categorical", "ignore")}
+    extras = [options.pop("sample_weight"), options.pop("offset")]
+    with running(scheduler), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        check_model_path(output)
+        frame = source.read_table()
+        table, features = Table.of(frame, target, *extras), declare(frame, **roles)
+        options = {name: value for name, value in options.items() if value is not None}
+        task, reason = (task, "as asked") if task else _choose_task(frame, target, features, options)
+        click.echo(f"{task.capitalize()} of {target!r}: {reason}")
+        model = _make_model(task, features, options)
+        try:
+            scores = fit_and_measure(clone(model), table, Folds(_FOLDS, options.get("random_state", 0)), 0)
+            held_out = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
+        except ValueError as error:  # Too few rows, perhaps. If it is the data's fault, the full fit will say so.
+            held_out = f"no scores. {error}"
+        caught.clear()
+        model.fit(frame, target, *extras[: 1 + bool(extras[1])]).save(output)
+    report_left_out(model.encoder_, roles["ignore"])
+    statistics = model.encoder_._fitted.statistics
+    if statistics.n_skipped:
+        click.echo(f"Left out {statistics.n_skipped:,} rows with a missing target or zero weight")
+    for warning in caught:
+        click.echo(f"Warning: {warning.message}", err=True)
+    click.echo(f"On a held-out fifth: {held_out}")
+    click.echo(
+        f"Saved {output}: {type(model).__name__} on {statistics.n_rows:,} rows and {model.encoder_.info_.n_columns:,} "
+        f"columns, {time.monotonic() - began:.1f} s"
+    )
+
+
+def _choose_task(frame: Any, target: str, features: Any, options: dict[str, Any]) -> tuple[str, str]:
+    from ...ops.features.values import kind_of
+    from ..features import Categorical
+
+    if "family" in options:
+        return "regression", "a family was named"
+    if kind_of(frame._meta[target]) != "number" or Categorical(target) in (features or ()):
+        return "classification", "it holds labels"
+    # Each partition gives only enough values to tell whether there are many.
+    counts = frame[target].map_partitions(lambda values: values.value_counts()[: MAX_CLASSES + 1]).compute()
+    counts = counts.groupby(level=0).sum()
+    is_few = len(counts) == 2 or (len(counts) <= MAX_CLASSES and counts.sum() >= 10 * len(counts))
+    if is_few and (counts.index % 1 == 0).all():
+        return "classification", f"it holds {len(counts)} distinct whole numbers. Otherwise, pass --task regression"
+    return "regression", "it holds numbers"
+
+
+def _make_model(task: str, features: Any, options: dict[str, Any]) -> Any:
+    from ..glm import GLMClassifier, GLMRegressor
+
+    model = (GLMClassifier if task == "classification" else GLMRegressor)(features)
+    if unknown := options.keys() - model.get_params():
+        raise ValueError(f"--{min(unknown).replace('_', '-')} does not apply to a {type(model).__name__}.")
+    return model.set_params(**options)
+
+
+@click.command()
+@click.argument("model")
+@reads_files("TABLE...")
+@click.option("-o", "--output", required=True, metavar="PATH", help="A CSV or Parquet file to write.")
+@click.option("--keep", metavar="COLUMN", multiple=True, help="Copy this column to the output.")
+@scheduler_option
+def predict(source: Input, model: str, output: str, keep: tuple[str, ...], scheduler: str | None) -> None:
+    """Write a prediction for each row, in order. A classifier also gives the probability of each class."""
+    from ..prediction_files import write_predictions
+
+    with running(scheduler):
+        source.check_apart_from(output, model)
+        n_rows = write_predictions(
+            load_as(model, "predict", "a model that predicts"), source.read_table(), output, keep
+        )
+    click.echo(f"Wrote {n_rows:,} predictions to {output}")

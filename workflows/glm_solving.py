@@ -1,0 +1,142 @@
+"""Choosing a solver for a generalised linear model, and running it along a path of penalties."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..ops.features.data_info import DataInfo
+from ..ops.linear import lbfgs, newton
+from ..ops.linear.families import Tweedie
+from ..ops.linear.hessian import Structure
+from ..ops.linear.objective import Loss, Objective, Penalty, Solution
+from ..ops.linear.products import block_rows
+from ..ops.neural.criteria import Supervised
+from ..ops.neural.network import Network
+from ..ops.neural.optimisers import ADAGRAD
+from ..ops.neural.trainer import NetworkTrainer, Schedule
+from ..ops.regrouping import Passes, hold_out
+from ..topology.chunks import Chunks
+from ..topology.plan import Plan
+from ..topology.tasks import identity
+from .encoded import EncodedTable
+from .network_training import train_network
+
+SOLVERS = ("auto", "newton", "lbfgs", "sgd")
+HELD_OUT = 0.2
+
+_MAX_ITERATIONS = {"newton": 100, "lbfgs": 2000}
+_NEWTON_CELLS, _INFERENCE_CELLS = 2**23, 2**25  # In the Hessian. Without a penalty it also gives the standard errors.
+_LBFGS_COEFFICIENTS = 2**18
+_PATH_PATIENCE = 4
+
+
+def choose_solver(wanted: str, info: DataInfo, family: Any, is_penalised: bool) -> str:
+    structure, n_outputs = structure_of(info, family.n_outputs), family.n_outputs
+    cells = (info.n_columns + 1) * structure.core_size * n_outputs**2
+    if wanted == "newton" and cells > 4 * _INFERENCE_CELLS:
+        raise ValueError(f"With {info.n_columns:,} columns, the Hessian is too large for solver='newton'. Use 'auto'.")
+    if wanted != "auto":
+        return wanted
+    # A pass for the Hessian costs about this many for the gradient. L-BFGS needs some hundreds of those.
+    relative_cost = (len(info.columns.numbers) / 10 + info.entries_per_row - len(info.columns.numbers)) * n_outputs / 4
+    if cells <= (_NEWTON_CELLS if is_penalised else _INFERENCE_CELLS) and (relative_cost < 100 or not is_penalised):
+        return "newton"
+    is_very_wide = (info.n_columns - len(info.columns.numbers)) * n_outputs > _LBFGS_COEFFICIENTS
+    return "sgd" if is_very_wide and is_penalised and not isinstance(family, Tweedie) else "lbfgs"
+
+
+def structure_of(info: DataInfo, n_outputs: int) -> Structure:
+    return Structure.of(info.n_columns, info.columns.numbers, info.level_ranges if n_outputs == 1 else [])
+
+
+@dataclass
+class Problem:
+    """Some of a table's rows, and the way to fit them."""
+
+    data: EncodedTable
+    loss: Loss
+    weight: float  # Of the whole table, with the classes' weights.
+    solver: str
+    tol: float
+    max_iter: int | None
+    seed: int
+    select: Callable[[Chunks], Chunks] = identity
+
+    @functools.cached_property
+    def objective(self) -> Objective:
+        info, n_outputs = self.data.info, self.loss.family.n_outputs
+        passes = Passes(self.data.run, block_rows(len(info.columns.numbers), n_outputs), self.select)
+        return Objective(passes, self.loss, structure_of(info, n_outputs))
+
+    def fit_intercept(self, start: np.ndarray) -> tuple[np.ndarray, float]:
+        """The null model as a full set of coefficients, and its mean loss."""
+        objective = self.objective.intercept_only()
+        intercept = newton.minimise(
+            objective, Penalty(l2=1), start[None], self.tol**1.5, _MAX_ITERATIONS["newton"]
+        ).coefficients
+        null = objective.last()
+        assert null
+        return np.vstack([np.zeros((self.data.info.n_columns, len(start))), intercept]), null.loss
+
+    def solve(self, penalty: Penalty, start: np.ndarray) -> Solution:
+        if self.solver == "sgd":
+            return self._descend(penalty, start)
+        minimise = newton.minimise if self.solver == "newton" else lbfgs.minimise
+        return minimise(self.objective, penalty, start, self.tol, self.max_iter or _MAX_ITERATIONS[self.solver])
+
+    def _descend(self, penalty: Penalty, start: np.ndarray) -> Solution:
+        """A linear model is a network without hidden layers."""
+        info, n_rows = self.data.info, self.data.encoder._fitted.statistics.n_rows
+        batch_size = int(np.clip(n_rows // 200, 8, 256))
+        epochs = self.max_iter or int(np.clip(2_000 * batch_size / n_rows, 5, 100))
+        trainer = NetworkTrainer(
+            Network(info.n_columns, info.columns.numbers, (start.shape[1],)),
+            Supervised(self.loss.family, self.weight / n_rows, self.loss.class_weights),
+            Schedule(
+                ADAGRAD, float(__import__("os").environ.get("RATE", 0.5)), batch_size, epochs * n_rows / batch_size
+            ),
+            penalty,
+            self.objective.column_means(0),
+            functools.partial(_start_from, start),
+        )
+        weights, _ = train_network(self.data, trainer, Plan(epochs, self.seed), "glm", self.select)
+        return Solution(trainer.network.matrices(weights[0])[0].astype(np.float64), epochs)
+
+    def search(
+        self, alphas: Sequence[float] | None, l1_ratio: float, null: np.ndarray
+    ) -> tuple[pd.DataFrame, np.ndarray]:
+        """Walk down the penalties without some rows, and score each on those. Return the path and its best fit."""
+        training, held = (
+            replace(self, select=functools.partial(hold_out, fraction=HELD_OUT, seed=self.seed, held=held))
+            for held in (False, True)
+        )
+        coefficients, best, rows = null, null, []
+        for alpha in training._lay_path(l1_ratio, null) if alphas is None else sorted(alphas, reverse=True):
+            coefficients = training.solve(penalise(alpha, l1_ratio), coefficients).coefficients
+            rows.append((alpha, 2 * held.objective.loss_at(coefficients), np.count_nonzero(coefficients[:-1])))
+            since_best = len(rows) - 1 - int(np.argmin([deviance for _, deviance, _ in rows]))
+            best = best if since_best else coefficients
+            if alphas is None and since_best == _PATH_PATIENCE and rows[-1][2]:
+                break
+        return pd.DataFrame(rows, columns=["alpha", "held_out_deviance", "n_nonzero"]).set_index("alpha"), best
+
+    def _lay_path(self, l1_ratio: float, null: np.ndarray) -> np.ndarray:
+        """From where the lasso lets its first coefficient go, as in glmnet, down to next to no penalty."""
+        top = max(np.abs(self.objective.at(null).gradient[:-1]).max(initial=0), 1e-12) / max(l1_ratio, 0.01)
+        decades = math.log10(top / min(top * 1e-4, 1e-3 / self.weight))
+        return top * 0.1 ** np.arange(0, decades, 0.2 if l1_ratio and self.solver == "newton" else 0.5)
+
+
+def penalise(alpha: float, l1_ratio: float) -> Penalty:
+    return Penalty(alpha * l1_ratio, alpha * (1 - l1_ratio))
+
+
+def _start_from(coefficients: np.ndarray, seed: int) -> list[np.ndarray]:
+    return [coefficients]
