@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test check benchmark benchmark-cluster benchmark-tables
+.PHONY: demo test check benchmark benchmark-cluster benchmark-tables benchmark-glm
 
 demo: $(VENV)/.installed
 	$(BIN)/chunkwise demo
@@ -28,6 +28,9 @@ benchmark-cluster: $(VENV)/.installed-test
 
 benchmark-tables: $(VENV)/.installed-test
 	$(BENCHMARK) benchmarks/tables.py $(DATA) $(SECTIONS)
+
+benchmark-glm: $(VENV)/.installed-test
+	$(BENCHMARK) benchmarks/glm.py $(DATA) $(SECTIONS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

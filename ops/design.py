@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -62,6 +63,14 @@ def add_multiple(factor: Any, source: np.ndarray, target: np.ndarray) -> None:
         return
     for j in range(len(target)):
         target[j] += factor * source[j]
+
+
+@functools.partial(step, reorder_sums=True)
+def dot(left: np.ndarray, right: np.ndarray) -> Any:
+    total = left.dtype.type(0)
+    for j in range(len(left)):
+        total += left[j] * right[j]
+    return total
 
 
 @dataclass(frozen=True)

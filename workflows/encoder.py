@@ -15,6 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..ops.design import to_dense, to_sparse
+from ..ops.features.bags import WEIGHTINGS
 from ..ops.features.data_info import DataInfo
 from ..ops.features.fitted import Fitted
 from ..ops.features.matrices import MATRIX
@@ -36,6 +37,7 @@ _RULES = {
     "sparse": allowed.BOOLEAN.or_none(),
     "dtype": allowed.Rule("float64 or float32", lambda value: value in ("float64", "float32", np.float64, np.float32)),
     "drop_first": allowed.BOOLEAN,
+    "weighting": allowed.one_of(*WEIGHTINGS),
     **LIMIT_RULES,
 }
 
@@ -55,6 +57,8 @@ class FeatureEncoder(Storable, TransformerMixin, BaseEstimator):
         Leave out each category's first level, as a model with an intercept and no penalty needs.
     min_count, max_levels : int, optional
         For all categories and n-grams that do not have their own.
+    weighting : {"tfidf", "scaled", "count", "binary"}
+        Likewise for `Ngrams`.
 
     Attributes
     ----------
@@ -83,6 +87,7 @@ class FeatureEncoder(Storable, TransformerMixin, BaseEstimator):
         drop_first: bool = False,
         min_count: int | None = None,
         max_levels: int | None = None,
+        weighting: str = "tfidf",
     ) -> None:
         self.features = features
         self.sparse = sparse
@@ -90,6 +95,7 @@ class FeatureEncoder(Storable, TransformerMixin, BaseEstimator):
         self.drop_first = drop_first
         self.min_count = min_count
         self.max_levels = max_levels
+        self.weighting = weighting
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Gather statistics and alphabets from a Dask or pandas frame, or an array.
@@ -172,7 +178,7 @@ class FeatureEncoder(Storable, TransformerMixin, BaseEstimator):
     def _learn(self, table: Table, scheduler: Scheduler, cache: bool = False, classify: bool | None = None) -> Chunks:
         """Fit, and return the readings."""
         allowed.check_parameters(self.get_params(), _RULES)
-        planner = Planner(table, self.features, Limits(self.min_count or 1, self.max_levels))
+        planner = Planner(table, self.features, Limits(self.min_count or 1, self.max_levels), self.weighting)
         while True:
             recipe = planner.recipe(classify)
             readings = table.pin(recipe, scheduler).map(recipe.read)

@@ -191,8 +191,9 @@ class Ngrams(Feature):
     ngram_range : (int, int)
         The shortest and the longest run.
     analyzer : {"word", "char"}
-    weighting : {"tfidf", "count", "binary"}
-        TF-IDF is scikit-learn's: smoothed, and with rows of length 1.
+    weighting : {"tfidf", "scaled", "count", "binary"}, optional
+        TF-IDF is scikit-learn's: smoothed, and with rows of length 1. ``"scaled"`` is sublinear TF-IDF with rows of
+        length 10, which suits a penalty of the usual size. An encoder's default is the first, and a model's the second.
     sublinear : bool
         Use ``1 + log(count)`` for a count.
     min_count, max_levels : int, optional
@@ -208,7 +209,7 @@ class Ngrams(Feature):
     ngram_range: tuple[int, int] = (1, 1)
     _: KW_ONLY
     analyzer: str = "word"
-    weighting: str = "tfidf"
+    weighting: str | None = None
     sublinear: bool = False
     min_count: int | None = None
     max_levels: int | None = None
@@ -225,7 +226,7 @@ class Ngrams(Feature):
             ),
         ),
         "analyzer": allowed.one_of("word", "char"),
-        "weighting": allowed.one_of(*WEIGHTINGS),
+        "weighting": allowed.one_of(*WEIGHTINGS).or_none(),
         "sublinear": allowed.BOOLEAN,
         "buckets": allowed.whole(1, 2**31 - 1).or_none(),
     }
@@ -234,7 +235,10 @@ class Ngrams(Feature):
         tokeniser = Tokeniser(bool(self.lowercase), self.token_pattern)
         grams = Grams(column, *self.ngram_range, self.analyzer == "char", tokeniser, self.buckets)
         limits = planner.limits(self.min_count, self.max_levels)
-        return [Bags(grams, self.weighting, self.sublinear, limits), *_marker(column, self.missing)]
+        return [
+            Bags(grams, self.weighting or planner.weighting, self.sublinear, limits),
+            *_marker(column, self.missing),
+        ]
 
 
 @dataclass(frozen=True, repr=False)

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..ops.features.data_info import DataInfo
+from ..ops.features.values import OFFSET
 from ..ops.linear import lbfgs, newton
 from ..ops.linear.families import Tweedie
 from ..ops.linear.hessian import Structure
@@ -77,13 +78,10 @@ class Problem:
 
     def fit_intercept(self, start: np.ndarray) -> tuple[np.ndarray, float]:
         """The null model as a full set of coefficients, and its mean loss."""
-        objective = self.objective.intercept_only()
-        intercept = newton.minimise(
-            objective, Penalty(l2=1), start[None], self.tol**1.5, _MAX_ITERATIONS["newton"]
-        ).coefficients
-        null = objective.last()
-        assert null
-        return np.vstack([np.zeros((self.data.info.n_columns, len(start))), intercept]), null.loss
+        objective, intercepts = self.objective.intercept_only(), start[None]
+        if OFFSET in self.data.extras:
+            intercepts = newton.minimise(objective, Penalty(l2=1), intercepts, self.tol, _MAX_ITERATIONS["newton"])[0]
+        return np.vstack([np.zeros((self.data.info.n_columns, len(start))), intercepts]), objective.at(intercepts).loss
 
     def solve(self, penalty: Penalty, start: np.ndarray) -> Solution:
         if self.solver == "sgd":
@@ -95,19 +93,27 @@ class Problem:
         """A linear model is a network without hidden layers."""
         info, n_rows = self.data.info, self.data.encoder._fitted.statistics.n_rows
         batch_size = int(np.clip(n_rows // 200, 8, 256))
-        epochs = self.max_iter or int(np.clip(2_000 * batch_size / n_rows, 5, 100))
+        epochs = self.max_iter or int(np.clip(3_000 * batch_size / n_rows, 5, 100))
+        length = math.sqrt(self.objective.column_means(2).sum())  # Of a usual row.
+        # Without this floor Adagrad's first step is long however slight the error, and rare words overfit.
+        epsilon = length / batch_size * self._unevenness()
         trainer = NetworkTrainer(
             Network(info.n_columns, info.columns.numbers, (start.shape[1],)),
             Supervised(self.loss.family, self.weight / n_rows, self.loss.class_weights),
-            Schedule(
-                ADAGRAD, float(__import__("os").environ.get("RATE", 0.5)), batch_size, epochs * n_rows / batch_size
-            ),
+            Schedule(ADAGRAD, 10 / length, batch_size, epochs * n_rows / batch_size, epsilon=epsilon),
             penalty,
             self.objective.column_means(0),
             functools.partial(_start_from, start),
         )
         weights, _ = train_network(self.data, trainer, Plan(epochs, self.seed), "glm", self.select)
         return Solution(trainer.network.matrices(weights[0])[0].astype(np.float64), epochs)
+
+    def _unevenness(self) -> float:
+        """The root mean square of the rows' class weights, over their mean."""
+        if (factors := self.loss.class_weights) is None:
+            return 1.0
+        counts = self.data.encoder._fitted.statistics.target.counts.aligned(self.data.info.labels)
+        return math.sqrt(counts @ factors**2 * counts.sum()) / (counts @ factors)
 
     def search(
         self, alphas: Sequence[float] | None, l1_ratio: float, null: np.ndarray

@@ -57,7 +57,9 @@ class TableModel(Storable, BaseEstimator):
         return tags
 
     def _encode(self, table: Table, classify: bool, drop_first: bool = False) -> EncodedTable:
-        data = EncodedTable._fitting(table, FeatureEncoder(self.features, drop_first=drop_first), classify)
+        data = EncodedTable._fitting(
+            table, FeatureEncoder(self.features, drop_first=drop_first, weighting="scaled"), classify
+        )
         if not data.info.n_columns and self.features is None and not drop_first:
             data.close()
             raise ValueError(

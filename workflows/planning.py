@@ -30,8 +30,8 @@ FEATURES = allowed.Rule(
 
 
 class Planner:
-    def __init__(self, table: Table, features: Sequence[Any] | None, limits: Limits) -> None:
-        self.table, self._limits = table, limits
+    def __init__(self, table: Table, features: Sequence[Any] | None, limits: Limits, weighting: str) -> None:
+        self.table, self._limits, self.weighting = table, limits, weighting
         self._features = [...] if features is None else list(features)
         self._neighbours: dict[str, Neighbour] = {}
         self._kinds: dict[str, str] = {}
@@ -115,7 +115,7 @@ class Planner:
     def _infer(self, column: str) -> list[Term]:
         kind = self.kind(column)
         if column not in self._reconsidered and (kind == "string" or (kind == "number" and is_named_like_id(column))):
-            return [Undecided(Values(column), self._limits)]
+            return [Undecided(Values(column), self._limits, self.weighting)]
         if kind in ("number", "boolean"):
             return (
                 [Numbers(Plain((column,)))]

@@ -20,7 +20,9 @@ from .moments import Moments
 from .sources import Grams, Items
 from .terms import Description, Limits, MainEffects, SparseCoder, Term, describe_counts, grow
 
-WEIGHTINGS = ("tfidf", "count", "binary")
+WEIGHTINGS = ("tfidf", "scaled", "count", "binary")
+# Of a row. At length 1 a text is as faint as one number, and a penalty that suits numbers costs Reuters six points.
+_LENGTHS = {"tfidf": 1.0, "scaled": 10.0}
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class Bags(Term):
     def freeze(self, summary: BagSummary, alphabet: Alphabet, mains: MainEffects | None) -> BagCoder:
         frequencies = summary.frequencies.aligned(alphabet)
         # scikit-learn's smoothed form: as if one more text held every term.
-        idf = np.log((1 + summary.weight) / (1 + frequencies)) + 1 if self.weighting == "tfidf" else None
+        idf = np.log((1 + summary.weight) / (1 + frequencies)) + 1 if self.weighting in _LENGTHS else None
         return BagCoder(self, alphabet, idf, frequencies.sum() / (summary.weight or 1))
 
     def describe(self, summary: BagSummary, alphabet: Alphabet) -> Description:
@@ -104,10 +106,10 @@ class BagCoder(SparseCoder):
         bags.sort_indices()
         if self.term.weighting == "binary":
             bags.data[:] = 1
-        elif self.term.sublinear:
+        elif self.term.sublinear or self.term.weighting == "scaled":
             bags.data[:] = 1 + np.log(bags.data)
         if self.idf is not None:
-            _weigh(bags.indptr, bags.indices, read_only(self.idf), bags.data)
+            _weigh(bags.indptr, bags.indices, read_only(self.idf), _LENGTHS[self.term.weighting], bags.data)
         return bags
 
 
@@ -145,12 +147,12 @@ def _tally(
 
 
 @kernel
-def _weigh(starts: np.ndarray, indices: np.ndarray, idf: np.ndarray, values: np.ndarray) -> None:
-    """Multiply by the inverse document frequencies, and scale each row to length 1."""
+def _weigh(starts: np.ndarray, indices: np.ndarray, idf: np.ndarray, length: float, values: np.ndarray) -> None:
+    """Multiply by the inverse document frequencies, and scale each row to a length."""
     for row in range(len(starts) - 1):
         squares = 0.0
         for k in range(starts[row], starts[row + 1]):
             values[k] *= idf[indices[k]]
             squares += values[k] ** 2
         for k in range(starts[row], starts[row + 1]):
-            values[k] /= np.sqrt(squares)
+            values[k] *= length / np.sqrt(squares)

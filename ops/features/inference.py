@@ -140,10 +140,11 @@ class Evidence:
 class Undecided(Term):
     source: Values
     limits: Limits
+    weighting: str
 
     @property
     def _text(self) -> Bags:
-        return Bags(Grams(self.source.column), limits=self.limits)
+        return Bags(Grams(self.source.column), self.weighting, limits=self.limits)
 
     def read(self, frame: pd.DataFrame) -> Candidates:
         levels = self.source(frame)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..design import add_multiple
+from ..design import add_multiple, dot
 from ..jit import kernel, step
 from .hessian import Hessian, Inverse
 
@@ -62,7 +62,7 @@ def _descend(
             if change:
                 add_multiple(change, hessian.core[j], core_slopes)
         for j, place in enumerate(hessian.wide_places):
-            slope = gradient[place] + _dot(hessian.border[j], moved) + hessian.diagonal[j] * (new[place] - now[place])
+            slope = gradient[place] + dot(hessian.border[j], moved) + hessian.diagonal[j] * (new[place] - now[place])
             change = _move(new, place, slope, hessian.diagonal[j], l1[place])
             if change:
                 add_multiple(change, hessian.border[j], core_slopes)
@@ -75,13 +75,3 @@ def _move(values: np.ndarray, place: int, slope: float, curvature: float, l1: An
     pull = old * curvature - slope
     values[place] = np.sign(pull) * max(abs(pull) - l1, 0) / curvature if curvature > 0 else 0
     return values[place] - old
-
-
-def _dot(left: np.ndarray, right: np.ndarray) -> float:
-    total = 0.0
-    for j in range(len(left)):
-        total += left[j] * right[j]
-    return total
-
-
-_dot = step(_dot, reorder_sums=True)

@@ -61,7 +61,7 @@ class Network:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return int(self.starts[-1]), max([self.sizes[0], *(size + 1 for size in self.sizes[:-1])])
+        return int(self.starts[-1]), max(self.sizes[:-1] or self.sizes) + 1
 
     @functools.cached_property
     def row_of(self) -> np.ndarray:

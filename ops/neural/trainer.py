@@ -34,6 +34,7 @@ class Schedule(NamedTuple):
     batch_size: int
     n_steps: float  # In the whole run, of all replicas together.
     momentum: float = 0.9
+    epsilon: float = 1e-8  # Added to the root of the squares that an adaptive step is divided by.
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,13 +112,14 @@ class NetworkTrainer:
         return read_only(rarity)
 
     def _update(self, progress: float, fullness: float) -> Update:
-        optimiser, rate, _, n_steps, momentum = self.schedule
+        optimiser, rate, _, n_steps, momentum, epsilon = self.schedule
         rate *= 1 - progress
         if optimiser == ADAM:
             n_taken = progress * n_steps / self.n_replicas + 1
             rate *= math.sqrt(1 - SQUARES_DECAY**n_taken) / (1 - momentum**n_taken)
         return Update(
-            optimiser, *map(np.float32, (rate, momentum, self.penalty.l1 * fullness, self.penalty.l2 * fullness))
+            optimiser,
+            *map(np.float32, (rate, momentum, epsilon, self.penalty.l1 * fullness, self.penalty.l2 * fullness)),
         )
 
     def collect(
