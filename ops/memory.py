@@ -35,7 +35,7 @@ def empty_ids(size: int) -> np.ndarray:
 
 def read_only(array: np.ndarray) -> np.ndarray:
     """An aligned, read-only view for a kernel. Arrow's arrays are read-only, and numba compiles once per type."""
-    view = np.require(array, requirements=["C", "A"]).view()
+    view = array.view() if array.flags.c_contiguous and array.flags.aligned else array.copy()
     view.flags.writeable = False
     return view
 

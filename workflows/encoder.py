@@ -22,7 +22,6 @@ from ..ops.features.matrices import MATRIX
 from ..ops.features.terms import Limits
 from ..topology.chunks import Chunks
 from ..topology.schedulers import Scheduler, open_scheduler
-from ..topology.threads import Threads
 from . import parameters as allowed
 from .features import LIMIT_RULES
 from .lazy import map_to_array
@@ -124,7 +123,7 @@ class FeatureEncoder(Storable, TransformerMixin, BaseEstimator):
         table, info = self._table(X), self.info_
         assemble = self._assembler()
         if not table.is_lazy:
-            return assemble(table.pin(info.recipe, Threads()).map(info.encode_frame).compute())
+            return assemble(table.map_here(info.recipe, info.encode_frame))
         meta = np.zeros((0, info.n_columns), self.dtype)
         meta = scipy.sparse.csr_matrix(meta) if self._is_sparse() else meta
         return map_to_array(table.lazily(info.recipe), functools.partial(_transform, info, assemble), meta)

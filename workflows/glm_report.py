@@ -30,13 +30,13 @@ def make_report(problem: Problem, solution: Solution, null_loss: float) -> Repor
     family, aliased = objective.family, solution.aliased
     if aliased is None:
         loss, hessian, rank = (
-            objective.loss_at(coefficients),
+            solution.loss or objective.loss_at(coefficients),
             None,
             np.count_nonzero(coefficients[:-1]) + max(family.n_outputs - 1, 1),
         )
     else:
         is_free = free_coefficients(coefficients.shape, Penalty()) & ~np.append(aliased, False)[:, None]
-        _, loss, _, hessian = objective.at(coefficients, hessian=True, expected=True)
+        _, loss, _, hessian, _ = objective.at(coefficients, hessian=True, expected=True)
         hessian, rank = hessian and hessian.only(is_free.ravel()), int(is_free.sum())
     dispersion = 1.0
     if family.has_dispersion:

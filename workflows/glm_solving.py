@@ -36,6 +36,7 @@ _MAX_ITERATIONS = {"newton": 100, "lbfgs": 2000}
 _NEWTON_CELLS, _INFERENCE_CELLS = 2**23, 2**25  # In the Hessian. Without a penalty it also gives the standard errors.
 _LBFGS_COEFFICIENTS = 2**18
 _PATH_PATIENCE = 4
+_PATH_TOL = 1e-6  # Those fits only choose the penalty. The last step, which is not checked, leaves far less than this.
 
 
 def choose_solver(wanted: str, info: DataInfo, family: Any, is_penalised: bool) -> str:
@@ -81,7 +82,11 @@ class Problem:
         objective, intercepts = self.objective.intercept_only(), start[None]
         if OFFSET in self.data.extras:
             intercepts = newton.minimise(objective, Penalty(l2=1), intercepts, self.tol, _MAX_ITERATIONS["newton"])[0]
-        return np.vstack([np.zeros((self.data.info.n_columns, len(start))), intercepts]), objective.at(intercepts).loss
+        null = np.vstack([np.zeros((self.data.info.n_columns, len(start))), intercepts])
+        if self.solver != "newton":
+            return null, objective.at(intercepts).loss
+        self.objective.last = self.objective.at(null, hessian=True)
+        return null, self.objective.last.loss
 
     def solve(self, penalty: Penalty, start: np.ndarray) -> Solution:
         if self.solver == "sgd":
@@ -120,7 +125,11 @@ class Problem:
     ) -> tuple[pd.DataFrame, np.ndarray]:
         """Walk down the penalties without some rows, and score each on those. Return the path and its best fit."""
         training, held = (
-            replace(self, select=functools.partial(hold_out, fraction=HELD_OUT, seed=self.seed, held=held))
+            replace(
+                self,
+                tol=max(self.tol, _PATH_TOL),
+                select=functools.partial(hold_out, fraction=HELD_OUT, seed=self.seed, held=held),
+            )
             for held in (False, True)
         )
         coefficients, best, rows = null, null, []

@@ -18,7 +18,6 @@ from ..ops.features.moments import Moments
 from ..ops.features.values import OFFSET
 from ..ops.linear.families import Tweedie
 from ..topology.blas import single_threaded_blas
-from ..topology.threads import Threads
 from . import parameters as allowed
 from .encoded import EncodedTable
 from .encoder import FeatureEncoder
@@ -93,7 +92,7 @@ class TableModel(Storable, BaseEstimator):
         info = self.encoder_.info_
         predict = functools.partial(_predict, info, function)
         if not table.is_lazy:
-            return np.concatenate(table.pin(info.recipe, Threads()).map(predict).compute())
+            return np.concatenate(table.map_here(info.recipe, predict))
         if not table.has_names:
             return map_to_array(table.lazily(info.recipe), predict, meta.to_numpy())
         meta = meta.set_axis(table.frame._meta.index)

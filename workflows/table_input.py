@@ -24,9 +24,11 @@ from ..ops.features.windows import with_neighbours
 from ..topology.chunks import Chunks
 from ..topology.schedulers import Scheduler
 from ..topology.tasks import task
+from ..topology.threads import Threads
 from .lazy import row_bands, with_neighbours_lazily
 from .text_input import Pinnable
 
+_FEW_ROWS = 100  # For these, scheduling would take longer than the work.
 _ARGUMENTS = {TARGET: "The target", WEIGHT: "sample_weight", OFFSET: "offset"}
 
 
@@ -79,7 +81,7 @@ class Table:
 
     @functools.cached_property
     def _dtypes(self) -> dict[str, Any]:
-        return self.frame.dtypes.to_dict()
+        return dict(zip(self.frame.columns.tolist(), self.frame.dtypes.tolist(), strict=True))
 
     def require(self, columns: Iterable[str]) -> None:
         if absent := [name for name in columns if name not in self._dtypes]:
@@ -144,6 +146,13 @@ class Table:
             frames = frames.map_with(_attach, pieces)
         wide = with_neighbours(frames, recipe.neighbours)
         return wide.map_with(self.row_filter.apply, frames.offsets[:-1]) if self.row_filter else wide
+
+    def map_here(self, recipe: Recipe, function: Callable[[pd.DataFrame], Any]) -> list[Any]:
+        """A function of each frame of a table in memory, on this process's threads."""
+        if len(self.frame) > _FEW_ROWS or recipe.neighbours or self.extras:
+            return self.pin(recipe, Threads()).map(function).compute()
+        self.require(recipe.columns)
+        return [function(self.frame)]
 
     def column(self, name: str) -> Any:
         """One column, for an estimator that takes a series. With a row filter it is `Pinnable`."""

@@ -120,7 +120,7 @@ class Levels:
     """A column of categories. Each is known by its spelling, so 7, 7.0 and "7" are one level."""
 
     values: pa.Array  # Distinct strings.
-    codes: np.ndarray  # int32; -1 for a missing value.
+    codes: np.ndarray  # Signed integers; -1 for a missing value.
     kind: str = "str"  # What the values were: bool, int, float or str; or "" if there are none.
 
     def __len__(self) -> int:
@@ -134,10 +134,12 @@ class Levels:
         if isinstance(column.dtype, pd.StringDtype):
             encoded = pa.chunked_array(pa.array(column)).dictionary_encode().combine_chunks()
             values = encoded.dictionary.cast(pa.large_string())
-            return cls(values, encoded.indices.fill_null(-1).to_numpy(), "str" if len(values) else "")
+            return cls(
+                values, _narrowed(encoded.indices.fill_null(-1).to_numpy(), len(values)), "str" if len(values) else ""
+            )
         codes, distinct = pd.factorize(column)
         spellings, kind = spell(distinct)
-        return cls(spellings, codes.astype(np.int32), kind).respelled(lambda values: values, kind)
+        return cls(spellings, _narrowed(codes, len(spellings)), kind).respelled(lambda values: values, kind)
 
     def respelled(self, change: Callable[[pa.Array], pa.Array], kind: str = "str") -> Levels:
         """With other spellings, which need not be distinct."""
@@ -157,6 +159,11 @@ class Levels:
 
     def decode(self) -> pa.Array:
         return self.values.take(pa.array(self.codes, mask=self.codes < 0))
+
+
+def _narrowed(codes: np.ndarray, n_values: int) -> np.ndarray:
+    """A whole table's codes are held at once, before they become columns."""
+    return codes.astype(np.min_scalar_type(-n_values - 2))
 
 
 @kernel

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from .hessian import Inverse
@@ -10,6 +12,7 @@ from .objective import Objective, Penalty, Point, Solution
 
 _EXACT = 1e-6  # Without a penalty the coefficients themselves matter, so the tolerance is this much finer.
 _ROUNDING = 1e-13
+_MAX_DRIFT = 0.1
 _RUNAWAY = 0.05  # A last step this long has not gained anything: the loss only flattens out.
 
 
@@ -23,7 +26,7 @@ def free_coefficients(shape: tuple[int, ...], penalty: Penalty) -> np.ndarray:
 
 def minimise(objective: Objective, penalty: Penalty, start: np.ndarray, tol: float, max_iter: int) -> Solution:
     """Stop once a step promises less than ``tol`` of the starting loss."""
-    point = objective.last() or objective.at(start, hessian=True)
+    point = objective.last = objective.last or objective.at(start, hessian=True)
     if point.hessian is None:
         raise ValueError(
             "The offsets give means that this family cannot have. Use the log link, and offsets on its scale."
@@ -40,10 +43,17 @@ def minimise(objective: Objective, penalty: Penalty, start: np.ndarray, tol: flo
         is_small = promised <= enough
         if is_small and (any(penalty) or promised <= _EXACT * enough or promised > before / 4):
             diverging = None if any(penalty) or objective.family.is_quadratic else _find_runaways(step, point)
-            return Solution(point.coefficients + step, iteration, True, aliased, diverging)
-        if (better := _search_line(objective, penalty, point, step, promised)) is None:
+            assert point.hessian
+            loss = max(
+                point.loss + float(np.vdot(step, point.gradient.ravel() + point.hessian.dot(step.ravel()) / 2)), 0
+            )
+            return Solution(point.coefficients + step, iteration, True, aliased, diverging, loss)
+        drift = point.drift + math.sqrt(max(promised, 0) / (point.loss or 1))
+        # Near the optimum an older Hessian does almost as well, and a pass without one takes half as long.
+        reuse = objective.family.is_quadratic or (any(penalty) and drift < _MAX_DRIFT and promised < before / 30)
+        if (better := _search_line(objective, penalty, point, step, promised, not reuse)) is None:
             return Solution(point.coefficients, iteration, is_small, aliased)
-        point = better
+        point = objective.last = better._replace(hessian=point.hessian, drift=drift) if reuse else better
     return Solution(point.coefficients, max_iter, promised <= enough, aliased)
 
 
@@ -68,11 +78,11 @@ def _step(point: Point, penalty: Penalty, is_free: np.ndarray, enough: float) ->
 
 
 def _search_line(
-    objective: Objective, penalty: Penalty, point: Point, step: np.ndarray, promised: float
+    objective: Objective, penalty: Penalty, point: Point, step: np.ndarray, promised: float, hessian: bool
 ) -> Point | None:
     value = point.loss + penalty.of(point.coefficients)
     for length in 0.5 ** np.arange(40):
-        trial = objective.at(point.coefficients + length * step, hessian=True)
+        trial = objective.at(point.coefficients + length * step, hessian)
         if trial.loss + penalty.of(trial.coefficients) <= value * (1 + _ROUNDING) - 1e-4 * length * promised:
             return trial
     return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,6 +48,7 @@ class Point(NamedTuple):
     loss: float  # Infinite where a mean is not possible.
     gradient: np.ndarray
     hessian: Hessian | None
+    drift: float = 0.0  # How far away the Hessian was taken, in roots of shares of the loss.
 
 
 class Solution(NamedTuple):
@@ -56,6 +57,7 @@ class Solution(NamedTuple):
     converged: bool = True
     aliased: np.ndarray | None = None  # For each column.
     diverging: np.ndarray | None = None  # For each coefficient: whether it is on its way to infinity.
+    loss: float | None = None  # If it is known without another pass.
 
 
 @dataclass
@@ -63,9 +65,8 @@ class Objective:
     passes: Passes
     loss: Loss
     structure: Structure
-
-    def __post_init__(self) -> None:
-        self._last: Point | None = None
+    # Newton's latest point. It does not depend on the penalty, so a path goes on from there.
+    last: Point | None = field(default=None, init=False)
 
     @property
     def family(self) -> Family:
@@ -75,22 +76,15 @@ class Objective:
         return replace(self, structure=Structure.of(0, np.zeros(0, np.int32), []))
 
     def at(self, coefficients: np.ndarray, hessian: bool = False, expected: bool = False) -> Point:
-        known = self._last.hessian if self._last and self.family.is_quadratic else None
-        structure = self.structure if hessian and known is None else None
+        structure = self.structure if hessian else None
         weight, loss, gradient, grams = self.passes.total(_differentiate, coefficients, self.loss, structure, expected)
         if not (np.isfinite(loss) and np.isfinite(gradient).all()):
             return Point(coefficients, np.inf, gradient, None)
-        found = known if grams is None else self.structure.assemble(grams, weight)
-        self._last = Point(coefficients, loss / weight, gradient / weight, found)
-        return self._last
+        return Point(coefficients, loss / weight, gradient / weight, grams and self.structure.assemble(grams, weight))
 
     def loss_at(self, coefficients: np.ndarray) -> float:
         weight, loss = self.passes.total(_add_losses, coefficients, self.loss)
         return loss / weight if np.isfinite(loss) else np.inf
-
-    def last(self) -> Point | None:
-        """The latest point with a Hessian. It does not depend on the penalty, so a path can go on from there."""
-        return self._last if self._last and self._last.hessian else None
 
     def column_means(self, power: int) -> np.ndarray:
         """Of each column's entries to a power, and last the intercept's 1."""

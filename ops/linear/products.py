@@ -53,11 +53,9 @@ class Block:
 
     def add_gram(self, weights: np.ndarray, slots: np.ndarray, by_dense: np.ndarray, by_sparse: np.ndarray) -> None:
         """Add to the parts of ``X.T @ diag(weights) @ X``, which are described in `Grams`."""
-        if self._dense.shape[1] >= _SYMMETRIC_FROM and weights.min() >= 0:
-            rooted = self._dense * np.sqrt(weights)[:, None]
-            by_dense[self._dense_places] += rooted.T @ rooted
-        else:
-            by_dense[self._dense_places] += (self._dense.T * weights) @ self._dense
+        is_symmetric = self._dense.shape[1] >= _SYMMETRIC_FROM and weights.min() >= 0
+        _weigh_rows(self._dense, np.sqrt(weights) if is_symmetric else weights, weighted := np.empty_like(self._dense))
+        by_dense[self._dense_places] += weighted.T @ (weighted if is_symmetric else self._dense)
         most = self._rows.levels.shape[1] + np.diff(self._rows.starts).max(initial=0)
         entries = np.empty(most, np.int32), np.empty(most)
         _add_gram(self._rows, self._dense, weights, read_only(slots), entries, by_dense, by_sparse)
@@ -69,6 +67,14 @@ def _scale(rows: Rows, dense: np.ndarray) -> None:
         for j in range(rows.numbers.shape[1]):
             dense[i, j] = scaled(rows.numbers[i, j], j, rows.columns.scaling)
         dense[i, rows.numbers.shape[1]] = 1
+
+
+@kernel
+def _weigh_rows(dense: np.ndarray, weights: np.ndarray, weighted: np.ndarray) -> None:
+    """NumPy's broadcasting is slow along short rows."""
+    for i in range(len(dense)):
+        for j in range(dense.shape[1]):
+            weighted[i, j] = dense[i, j] * weights[i]
 
 
 @kernel
