@@ -2,6 +2,7 @@ from .ops.embedding.vectors import WordVectors as WordVectors
 from .ops.features.data_info import DataInfo as DataInfo
 from .topology.link_map import LinkMap as LinkMap
 from .topology.reduce import tree_reduce as tree_reduce
+from .workflows.autoencoder import Autoencoder as Autoencoder
 from .workflows.encoded import EncodedTable as EncodedTable
 from .workflows.encoder import FeatureEncoder as FeatureEncoder
 from .workflows.evaluation import cross_validate as cross_validate
@@ -18,7 +19,10 @@ from .workflows.features import Window as Window
 from .workflows.frame_task import FrameTask as FrameTask
 from .workflows.glm import GLMClassifier as GLMClassifier
 from .workflows.glm import GLMRegressor as GLMRegressor
+from .workflows.importance import permutation_importance as permutation_importance
 from .workflows.loading import load as load
+from .workflows.mlp import MLPClassifier as MLPClassifier
+from .workflows.mlp import MLPRegressor as MLPRegressor
 from .workflows.predicting import predict_with as predict_with
 from .workflows.reading import read_text as read_text
 from .workflows.reading_tables import read_table as read_table

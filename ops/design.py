@@ -97,7 +97,7 @@ class Design:
     def __getitem__(self, rows: slice | np.ndarray) -> Design:
         if isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1):
             return self
-        return replace(self, **{name: part[rows] for name, part in vars(self).items() if hasattr(part, "shape")})
+        return replace(self, **{name: _take(part, rows) for name, part in vars(self).items() if hasattr(part, "shape")})
 
     @staticmethod
     def concatenate(pieces: Sequence[Design]) -> Design:
@@ -148,6 +148,11 @@ class Design:
             numbers=self.numbers[:, kept],
             sparse=None if self.sparse is None else self.sparse[:, active].sorted_indices(),
         )
+
+
+def _take(part: Any, rows: slice | np.ndarray) -> Any:
+    """Indexing by an array would copy element by element."""
+    return part.take(rows, axis=0) if isinstance(rows, np.ndarray) and isinstance(part, np.ndarray) else part[rows]
 
 
 def to_dense(designs: Sequence[Design], dtype: Any = np.float64) -> np.ndarray:

@@ -88,7 +88,7 @@ class Passes:
         self._made_for: tuple[Chunks, list[Worker]] | None = None
         self._bundles: list[tuple[Part, str | None]] = []
 
-    def total(self, function: Callable[..., tuple[Any, ...]], *arguments: Any) -> tuple[Any, ...]:
+    def total(self, function: Callable[..., Any], *arguments: Any) -> tuple[Any, ...]:
         """The sums of what ``function(blocks, *arguments)`` gives, field by field."""
         return self._run(functools.partial(self._total, function, arguments))
 

@@ -61,6 +61,9 @@ class Value:
     def __abs__(self) -> Value:
         return self._call("fabs")
 
+    def sqrt(self) -> Value:
+        return self._call("sqrt")
+
     def _call(self, name: str) -> Value:
         return Value(self.emit, self.emit.call(f"llvm.{name}.v{LANES}f32", _VECTOR, self.llvm))
 

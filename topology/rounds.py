@@ -30,6 +30,7 @@ SNAPSHOT_SHARE = 0.1  # The most of the time that the default interval spends on
 class Snapshot(NamedTuple):
     weights: np.ndarray | None  # None before any training.
     progress: Progress
+    best: np.ndarray | None = None  # The first matrix after the epoch that was judged best.
 
 
 class Team(Protocol):
@@ -62,6 +63,7 @@ class Driver:
     find_shortage: Callable[[list[Worker]], str | None]  # Why the model would not fit those workers.
     report: Callable[[float], None]  # Told the part that is done.
     checkpoint: Checkpoint | None = None
+    judge: Callable[[np.ndarray], float] | None = None  # From the first matrix to its loss on held-out rows.
 
     def run(self, weights: np.ndarray | None = None) -> Snapshot:
         """Train, from these weights or from new ones."""
@@ -80,7 +82,7 @@ class Driver:
         """Train until the run is over, or return None once the workers have changed."""
         workers = self._enough_workers()
         setup = self._deal(workers)
-        progress = setup.progress
+        progress, best = setup.progress, self._snapshot.best if self._snapshot else None
         if self._snapshot and progress.is_finished(self.plan):
             return self._snapshot
         with contextlib.closing(self.form_team(setup)) as team, self._control(progress) as control:
@@ -88,11 +90,15 @@ class Driver:
             due = time.monotonic() + (0 if self._losses else _snapshot_interval(0))
             while True:
                 progress = self._run_round(team, progress, control)
-                over = progress.is_finished(self.plan) or time.monotonic() >= (self._deadline or math.inf)
+                is_late = time.monotonic() >= (self._deadline or math.inf)
+                if self.judge and (is_late or progress.is_between_epochs() or progress.is_finished(self.plan)):
+                    progress = progress.judged(self.judge(weights := team.weights()[0]))
+                    best = best if progress.since_best() else weights.copy()
+                over = is_late or progress.is_finished(self.plan)
                 regroup = not over and not progress.step and self.scheduler.workers() != workers
                 if over or regroup or time.monotonic() >= due:
                     began = time.monotonic()
-                    snapshot = self._take_snapshot(team, progress)
+                    snapshot = self._take_snapshot(team, progress, best)
                     due = time.monotonic() + _snapshot_interval(time.monotonic() - began)
                     if over or regroup:
                         return snapshot if over else None
@@ -108,7 +114,7 @@ class Driver:
 
     def _deal(self, workers: list[Worker]) -> Setup:
         chunks = self.encode()
-        weights, progress = self._starting_point(chunks.offsets[-1], self.plan.count_replicas(workers))
+        weights, progress, _ = self._starting_point(chunks.offsets[-1], self.plan.count_replicas(workers))
         sites, n_legs = sorted(workers, key=lambda worker: -worker.threads)[: progress.replicas], progress.layout.n_legs
         addresses = [sites[replica % len(sites)].address for replica in range(progress.replicas)]
         legs = [leg for share in deal(chunks, progress.layout, addresses) for leg in share]
@@ -125,14 +131,15 @@ class Driver:
             layout = Layout.choose(n_rows, wanted, self.trainer.max_block_rows, self.trainer.margin)
             progress = Progress(self.plan.seed, layout, min(wanted, layout.leg_blocks))
             self._snapshot = Snapshot(self._first_weights, progress)
-        weights, progress = self._snapshot
+        progress = self._snapshot.progress
         if n_rows != progress.layout.n_rows:
             if self.checkpoint:
                 self.checkpoint.identify(None)
             raise ValueError("The input changed while it was being trained on.")
         if progress.step or self.plan.deterministic:
             return self._snapshot
-        return Snapshot(weights, dataclasses.replace(progress, replicas=min(wanted, progress.layout.leg_blocks)))
+        replicas = min(wanted, progress.layout.leg_blocks)
+        return self._snapshot._replace(progress=dataclasses.replace(progress, replicas=replicas))
 
     def _run_round(self, team: Team, progress: Progress, control: Control) -> Progress:
         round_, began = progress.next_round(self.plan), time.monotonic()
@@ -142,8 +149,8 @@ class Driver:
             self.report(round_.stop)
         return progress.after(round_, tally, time.monotonic() - began)
 
-    def _take_snapshot(self, team: Team, progress: Progress) -> Snapshot:
-        self._snapshot, self._losses = Snapshot(team.weights(), progress), 0
+    def _take_snapshot(self, team: Team, progress: Progress, best: np.ndarray | None) -> Snapshot:
+        self._snapshot, self._losses = Snapshot(team.weights(), progress, best), 0
         if self.checkpoint:
             self.checkpoint.save(self._snapshot)
         return self._snapshot

@@ -34,6 +34,7 @@ class Round(NamedTuple):
     blocks: slice  # Of each share's shuffled blocks.
     start: float  # The part of the whole run that is done before this round,
     stop: float  # and after it.
+    ends_turn: bool = True
 
 
 class Visit(NamedTuple):

@@ -53,21 +53,25 @@ class CheckpointFile:
             return None
         try:
             fields, weights = self._stored.fields, self._stored.arrays["weights"]
-            history = tuple(Epoch(Tally(*tally), seconds) for tally, seconds in fields["history"])
+            history = tuple(Epoch(Tally(*tally), *rest) for tally, *rest in fields["history"])
             layout = Layout(*fields["layout"])
             progress = Progress(fields["seed"], layout, fields["replicas"], fields["turn"], fields["step"], history)
             if weights.shape != self._trainer.shape or weights.dtype != np.float32:
                 raise ValueError("its weights have the wrong shape")
             if not 0 < layout.block_rows <= self._trainer.max_block_rows or layout.margin != self._trainer.margin:
                 raise ValueError("its blocks have the wrong size")
+            if (best := self._stored.arrays.get("best")) is not None and best.shape != weights.shape[1:]:
+                raise ValueError("its best weights have the wrong shape")
         except (KeyError, TypeError, ValueError) as error:
             raise damaged(self._path, error) from error
-        return Snapshot(weights, progress)
+        return Snapshot(weights, progress, best)
 
     def save(self, snapshot: Snapshot) -> None:
         assert snapshot.weights is not None
         fields = {"settings": self._settings, **self._data, **vars(snapshot.progress)}
-        write_model(self._path, Stored(KIND, fields, {"weights": snapshot.weights[..., : self._trainer.shape[2]]}))
+        arrays = {"weights": snapshot.weights} | ({} if snapshot.best is None else {"best": snapshot.best})
+        unpadded = {name: array[..., : self._trainer.shape[2]] for name, array in arrays.items()}
+        write_model(self._path, Stored(KIND, fields, unpadded))
 
     def _match(self, name: str, value: Any) -> None:
         if self._stored is not None and self._stored.fields.get(name) != value:

@@ -68,8 +68,8 @@ class EncodedTable:
         self._open(source)
 
     @classmethod
-    def _fitting(cls, table: Table, encoder: FeatureEncoder, classify: bool) -> Self:
-        """For a model, which has its own encoder to fit."""
+    def _of(cls, table: Table, encoder: FeatureEncoder, classify: bool | None = None) -> Self:
+        """For a model, which has its own encoder. That is fitted unless it has been."""
         self = cls.__new__(cls)
         self.encoder = encoder
         self._open(table, classify)

@@ -12,17 +12,19 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.utils import check_random_state
 
-from ..ops.arrow import concatenate
 from ..ops.design import Design
+from ..ops.features.alphabet import Alphabet
 from ..ops.features.data_info import DataInfo
+from ..ops.features.recipe import Recipe
 from ..ops.features.values import Levels
 from ..ops.metrics import ClassScores, RegressionScores
 from ..ops.regrouping import deal_rows
-from ..ops.text.hashing import murmur
 from ..topology.blas import single_threaded_blas
 from ..topology.schedulers import open_scheduler
 from . import parameters as allowed
 from .table_input import RowFilter, Table
+
+Scorer = tuple[DataInfo, Callable[[Design], np.ndarray], Any]
 
 
 class Scores(dict[str, float]):
@@ -46,7 +48,7 @@ def evaluate(model: Any, table: Any, target: Any, *, sample_weight: Any = None, 
     A classifier gets ``accuracy``, ``log_loss``, ``auc`` and ``f1``; the last two are of the second of two classes, or
     else means over the classes. A regressor gets ``rmse``, ``mae``, ``r2`` and its family's mean ``deviance``.
     """
-    _check_model(model)
+    check_model(model)
     return measure(model, model._table(table, target, sample_weight, offset))
 
 
@@ -82,29 +84,52 @@ def cross_validate(
     pandas.DataFrame
         A row for each fold, and a column for each metric.
     """
-    _check_model(model)
+    check_model(model)
     allowed.check_parameters(
         {"cv": cv, "random_state": random_state}, {"cv": allowed.whole(2), "random_state": allowed.RANDOM_STATE}
     )
+    if not isinstance(groups, str | None):
+        raise TypeError("groups must be the name of a column.")
     source = Table.of(table, target, sample_weight, offset).without(groups).steady()
     seed = int(check_random_state(random_state).randint(2**31))
-    scores = [fit_and_measure(clone(model), source, Folds(cv, seed, groups), fold) for fold in range(cv)]
+    folds = Folds(cv, seed) if groups is None else GroupFolds(cv, seed, source, groups)
+    scores = [fit_and_measure(clone(model), source, folds, fold) for fold in range(cv)]
     return pd.DataFrame(scores, pd.RangeIndex(cv, name="fold"))
 
 
 class Folds:
-    def __init__(self, n_folds: int, seed: int, groups: str | None = None) -> None:
-        self._n_folds, self._seed, self._groups = n_folds, seed, groups
+    def __init__(self, n_folds: int, seed: int) -> None:
+        self._n_folds, self._seed, self._columns = n_folds, seed, []
 
     def pick(self, fold: int, inside: bool) -> RowFilter:
-        return RowFilter(functools.partial(self._mark, fold, inside), [self._groups] if self._groups else [])
+        return RowFilter(functools.partial(self._mark, fold, inside), self._columns)
 
     def _mark(self, fold: int, inside: bool, frame: pd.DataFrame, first_row: int) -> np.ndarray:
-        if self._groups is None:
-            return (deal_rows(self._seed, self._n_folds, range(first_row, first_row + len(frame))) == fold) == inside
-        levels = Levels.of(frame[self._groups])
-        hashes = murmur(concatenate(f"{self._seed} ", levels.values))
-        return (levels.look_up(hashes % self._n_folds, 0) == fold) == inside
+        return (self._deal(frame, first_row) == fold) == inside
+
+    def _deal(self, frame: pd.DataFrame, first_row: int) -> np.ndarray:
+        return deal_rows(self._seed, self._n_folds, range(first_row, first_row + len(frame)))
+
+
+class GroupFolds(Folds):
+    """The groups are shuffled, and dealt in turn. Rows without one go with the last."""
+
+    def __init__(self, n_folds: int, seed: int, table: Table, column: str) -> None:
+        super().__init__(n_folds, seed)
+        self._columns = [column]
+        with open_scheduler() as scheduler:
+            counts = (
+                table.pin(Recipe(()), scheduler, [column]).map(lambda frame: Levels.of(frame[column]).count()).reduce()
+            )
+        if len(counts) < n_folds:
+            raise ValueError(f"The column {column!r} has {len(counts)} groups, which is too few for cv={n_folds}.")
+        self._groups = Alphabet(
+            counts.most_frequent().values.take(np.random.default_rng(seed).permutation(len(counts)))
+        )
+
+    def _deal(self, frame: pd.DataFrame, first_row: int) -> np.ndarray:
+        levels = Levels.of(frame[self._columns[0]])
+        return levels.look_up(self._groups.ids(levels.values), len(self._groups) - 1) % self._n_folds
 
 
 def fit_and_measure(model: Any, table: Table, folds: Folds, fold: int) -> Scores:
@@ -113,15 +138,18 @@ def fit_and_measure(model: Any, table: Table, folds: Folds, fold: int) -> Scores
 
 
 def measure(model: Any, table: Table, rank: bool = True) -> Scores:
-    info = model.encoder_.info_
-    score = (
-        functools.partial(_score_classes, rank)
-        if is_classifier(model)
-        else functools.partial(_score_means, model._scored_family())
-    )
     with open_scheduler() as scheduler:
-        (shared,) = scheduler.put([(info, model._predictor(), score)])
-        n_rows, total = table.pin(info.recipe, scheduler).map(_score, shared).reduce(_merge)
+        (scorer,) = scheduler.put([scorer_of(model, rank)])
+        return finish(model, *table.pin(model.encoder_.info_.recipe, scheduler).map(score_frame, scorer).reduce(_merge))
+
+
+def scorer_of(model: Any, rank: bool) -> Scorer:
+    score, option = (_score_classes, rank) if is_classifier(model) else (_score_means, model._scored_family())
+    return model.encoder_.info_, model._predictor(), functools.partial(score, option)
+
+
+def finish(model: Any, n_rows: int, total: Any) -> Scores:
+    info = model.encoder_.info_
     if not n_rows:
         raise ValueError("There is no row to score: none has a target and a weight above zero.")
     if not is_classifier(model):
@@ -135,13 +163,13 @@ def measure(model: Any, table: Table, rank: bool = True) -> Scores:
     return scores
 
 
-def _check_model(model: Any) -> None:
+def check_model(model: Any) -> None:
     if not hasattr(model, "_predictor") or not hasattr(model, "score"):
         raise TypeError(f"Expected a chunkwise classifier or regressor, not {type(model).__name__}.")
 
 
-def _score(frame: pd.DataFrame, shared: tuple[DataInfo, Callable[[Design], np.ndarray], Any]) -> tuple[int, Any]:
-    info, predictor, score = shared
+def score_frame(frame: pd.DataFrame, scorer: Scorer) -> tuple[int, Any]:
+    info, predictor, score = scorer
     # Rows with a value that training would skip are predicted, and so they are scored.
     reading = replace(info.recipe, required=()).read(frame)
     with single_threaded_blas():

@@ -17,12 +17,12 @@ from sklearn.utils.validation import check_is_fitted
 from ..ops.design import Design
 from ..ops.features.data_info import DataInfo
 from ..ops.features.values import OFFSET
-from ..ops.linear.families import Binomial, Family, Multinomial, Tweedie
-from ..ops.linear.objective import Loss, Solution
+from ..ops.linear.families import Family, Tweedie, for_classes
+from ..ops.linear.objective import Loss
 from ..ops.linear.products import predictor
 from . import parameters as allowed
 from .encoded import EncodedTable
-from .glm_report import Report, in_own_units, make_report, summarise
+from .glm_report import Report, explain_missing_errors, find_trouble, in_own_units, make_report, summarise
 from .glm_solving import SOLVERS, Problem, choose_solver, penalise
 from .models import CLASS_WEIGHT, Classifier, Regressor, TableModel, check_target_range, columns_meta
 from .planning import FEATURES
@@ -65,12 +65,12 @@ class _GLM(TableModel):
         ``y``, ``sample_weight`` and ``offset`` are a column's name, or a series or array with the same rows.
         """
         allowed.check_parameters(self.get_params(), self._RULES)
-        table = self._training_table(X, y, sample_weight, offset)
+        table = self._read(X, y, sample_weight, offset)
         is_search = isinstance(self.alpha, str) or is_list_like(self.alpha)
         is_penalised = is_search or self.alpha != 0
-        with self._encode(table, isinstance(self, Classifier), drop_first=not is_penalised) as data:
+        with self._encode(table, drop_first=not is_penalised) as data:
             loss, weight, mean = self._set_up(data)
-            solver = choose_solver(self.solver, data.info, loss.family, is_penalised)
+            solver = choose_solver(self.solver, data, loss, is_penalised)
             seed = int(check_random_state(self.random_state).randint(2**31))
             problem = Problem(data, loss, weight, solver, self.tol, self.max_iter, seed)
             start, null_loss = problem.fit_intercept(loss.family.start(mean))
@@ -84,10 +84,13 @@ class _GLM(TableModel):
         self._coefficients = solution.coefficients
         if is_penalised and loss.family.n_outputs > 1:
             self._coefficients[-1] -= self._coefficients[-1].mean()
-        self.encoder_, self._offset = data.encoder, table.name_of(OFFSET)
+        # A series such as log(table.exposure) keeps the name of a column that it is not.
+        self.encoder_, self._offset = data.encoder, table.extras.get(OFFSET)
+        self._offset = self._offset if isinstance(self._offset, str | None) else ""
         self.alpha_, self.path_, self.solver_, self.n_iter_ = alpha, path, solver, solution.n_iterations
-        self.converged_ = not (trouble := _diagnose(solution, data.info, solver))
-        if trouble:
+        trouble = find_trouble(solution, data.info, solver)
+        self.converged_ = False if trouble else solution.converged
+        if trouble := trouble or (not is_penalised and explain_missing_errors(self._report, self.solver)):
             warnings.warn(trouble, ConvergenceWarning, stacklevel=2)
         return self
 
@@ -174,7 +177,9 @@ class GLMClassifier(Classifier, _GLM):
     alpha_ : float
     path_ : pandas.DataFrame or None
         Of a search: by ``alpha``, the mean ``held_out_deviance`` and ``n_nonzero``.
-    solver_, n_iter_, converged_
+    solver_, n_iter_
+    converged_ : bool or None
+        None after SGD, which comes near the optimum but has no test for it.
 
     Examples
     --------
@@ -224,8 +229,7 @@ class GLMClassifier(Classifier, _GLM):
         return Loss(self._family(data.info), factors), totals.sum(), totals / totals.sum()
 
     def _family(self, info: DataInfo) -> Family:
-        n_classes = len(info.labels or ())
-        return Binomial(self.link) if n_classes == 2 else Multinomial(n_classes)
+        return for_classes(len(info.labels or ()), self.link)
 
 
 class GLMRegressor(Regressor, _GLM):
@@ -306,18 +310,3 @@ def _predict(family: Family, coefficients: np.ndarray, design: Design) -> np.nda
 def _decide(coefficients: np.ndarray, design: Design) -> np.ndarray:
     eta = predictor(design, coefficients)
     return eta[:, 0] if eta.shape[1] == 1 else eta
-
-
-def _diagnose(solution: Solution, info: DataInfo, solver: str) -> str | None:
-    if solution.diverging is not None and solution.diverging.any():
-        terms = np.append(info.names, "intercept")[solution.diverging.any(axis=1)]
-        return (
-            f"Separation: the data is fitted ever better as the coefficients of {terms[:10].tolist()} grow, so they "
-            "have no finite estimate, and their standard errors mean nothing. Use alpha above 0, or merge rare levels."
-        )
-    if not solution.converged:
-        return (
-            f"The {solver} solver stopped after {solution.n_iterations} iterations without converging. Raise max_iter "
-            "or alpha. With a link other than the default, the optimum may lie where a mean is not possible."
-        )
-    return None

@@ -88,3 +88,30 @@ def summarise(coefficients: np.ndarray, report: Report, info: DataInfo, level: f
     table = pd.DataFrame({name: np.roll(values, 1, axis=0).T.ravel() for name, values in columns.items()}, index)
     is_reference = coefficients.shape[1] > 1 and report.errors is not None
     return table.iloc[len(coefficients) :] if is_reference else table
+
+
+def find_trouble(solution: Solution, info: DataInfo, solver: str) -> str | None:
+    if solution.diverging is not None and solution.diverging.any():
+        terms = np.append(info.names, "intercept")[solution.diverging.any(axis=1)]
+        return (
+            f"Separation: the data is fitted ever better as the coefficients of {terms[:10].tolist()} grow, so they "
+            "have no finite estimate, and their standard errors mean nothing. Use alpha above 0, or merge rare levels."
+        )
+    if solution.converged is False:
+        return (
+            f"The {solver} solver stopped after {solution.n_iterations} iterations without converging. Raise max_iter "
+            "or alpha. With a link other than the default, the optimum may lie where a mean is not possible."
+        )
+    return None
+
+
+def explain_missing_errors(report: Report, asked_for: str) -> str | None:
+    """Why a fit without a penalty has no standard errors, unless the user's choice of solver is why."""
+    if report.errors is None and asked_for == "auto":
+        return (
+            "The Hessian is too large to factor, so there are no standard errors, and aliased columns were not looked "
+            "for. Use alpha above 0, or fewer levels."
+        )
+    if math.isnan(report.dispersion):
+        return "There are no standard errors: the rows, counted by their weights, do not outnumber the coefficients."
+    return None

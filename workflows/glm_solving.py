@@ -6,7 +6,6 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from ..ops.features.values import OFFSET
 from ..ops.linear import lbfgs, newton
 from ..ops.linear.families import Tweedie
 from ..ops.linear.hessian import Structure
-from ..ops.linear.objective import Loss, Objective, Penalty, Solution
+from ..ops.linear.objective import Loss, Objective, Penalty, Solution, column_means
 from ..ops.linear.products import block_rows
 from ..ops.neural.criteria import Supervised
 from ..ops.neural.network import Network
@@ -27,7 +26,7 @@ from ..topology.chunks import Chunks
 from ..topology.plan import Plan
 from ..topology.tasks import identity
 from .encoded import EncodedTable
-from .network_training import train_network
+from .network_training import as_they_are, train_network
 
 SOLVERS = ("auto", "newton", "lbfgs", "sgd")
 HELD_OUT = 0.2
@@ -39,19 +38,30 @@ _PATH_PATIENCE = 4
 _PATH_TOL = 1e-6  # Those fits only choose the penalty. The last step, which is not checked, leaves far less than this.
 
 
-def choose_solver(wanted: str, info: DataInfo, family: Any, is_penalised: bool) -> str:
-    structure, n_outputs = structure_of(info, family.n_outputs), family.n_outputs
-    cells = (info.n_columns + 1) * structure.core_size * n_outputs**2
+def choose_solver(wanted: str, data: EncodedTable, loss: Loss, is_penalised: bool) -> str:
+    info, n_outputs, n_numbers = data.info, loss.family.n_outputs, len(data.info.columns.numbers)
+    cells = (info.n_columns + 1) * structure_of(info, n_outputs).core_size * n_outputs**2
     if wanted == "newton" and cells > 4 * _INFERENCE_CELLS:
         raise ValueError(f"With {info.n_columns:,} columns, the Hessian is too large for solver='newton'. Use 'auto'.")
+    if wanted == "sgd" and not _has_even_columns(data):
+        raise ValueError("The columns differ too much in scale for solver='sgd'. Scale them, or use 'lbfgs'.")
     if wanted != "auto":
         return wanted
     # A pass for the Hessian costs about this many for the gradient. L-BFGS needs some hundreds of those.
-    relative_cost = (len(info.columns.numbers) / 10 + info.entries_per_row - len(info.columns.numbers)) * n_outputs / 4
-    if cells <= (_NEWTON_CELLS if is_penalised else _INFERENCE_CELLS) and (relative_cost < 100 or not is_penalised):
+    relative_cost = (n_numbers / 10 + info.entries_per_row - n_numbers + 10 * (n_outputs > 1)) * n_outputs / 4
+    if cells <= (_NEWTON_CELLS if is_penalised else _INFERENCE_CELLS) and relative_cost < (
+        100 if is_penalised else 1000
+    ):
         return "newton"
-    is_very_wide = (info.n_columns - len(info.columns.numbers)) * n_outputs > _LBFGS_COEFFICIENTS
-    return "sgd" if is_very_wide and is_penalised and not isinstance(family, Tweedie) else "lbfgs"
+    is_very_wide = (info.n_columns - n_numbers) * n_outputs > _LBFGS_COEFFICIENTS
+    suits_sgd = is_very_wide and is_penalised and not isinstance(loss.family, Tweedie) and _has_even_columns(data)
+    return "sgd" if suits_sgd else "lbfgs"
+
+
+def _has_even_columns(data: EncodedTable) -> bool:
+    """One rate serves all columns, so none may be far larger than the intercept's."""
+    squares = column_means(Passes(data.run, block_rows(len(data.info.columns.numbers), 1)), 2)
+    return squares.max() < 100
 
 
 def structure_of(info: DataInfo, n_outputs: int) -> Structure:
@@ -81,6 +91,7 @@ class Problem:
         """The null model as a full set of coefficients, and its mean loss."""
         objective, intercepts = self.objective.intercept_only(), start[None]
         if OFFSET in self.data.extras:
+            intercepts = intercepts - objective.mean_offset()
             intercepts = newton.minimise(objective, Penalty(l2=1), intercepts, self.tol, _MAX_ITERATIONS["newton"])[0]
         null = np.vstack([np.zeros((self.data.info.n_columns, len(start))), intercepts])
         if self.solver != "newton":
@@ -100,30 +111,38 @@ class Problem:
         batch_size = int(np.clip(n_rows // 200, 8, 256))
         epochs = self.max_iter or int(np.clip(3_000 * batch_size / n_rows, 5, 100))
         length = math.sqrt(self.objective.column_means(2).sum())  # Of a usual row.
+        step, slope = self._scales(start)
         # Without this floor Adagrad's first step is long however slight the error, and rare words overfit.
-        epsilon = length / batch_size * self._unevenness()
+        epsilon = slope * length / batch_size
         trainer = NetworkTrainer(
             Network(info.n_columns, info.columns.numbers, (start.shape[1],)),
             Supervised(self.loss.family, self.weight / n_rows, self.loss.class_weights),
-            Schedule(ADAGRAD, 10 / length, batch_size, epochs * n_rows / batch_size, epsilon=epsilon),
+            Schedule(ADAGRAD, 10 * step / length, batch_size, epochs * n_rows / batch_size, epsilon=epsilon),
             penalty,
             self.objective.column_means(0),
-            functools.partial(_start_from, start),
+            functools.partial(as_they_are, [start]),
+            usual_loss=max(step * slope, 1),
         )
-        weights, _ = train_network(self.data, trainer, Plan(epochs, self.seed), "glm", self.select)
-        return Solution(trainer.network.matrices(weights[0])[0].astype(np.float64), epochs)
+        weights, *_ = train_network(self.data, trainer, Plan(epochs, self.seed), "glm", self.select)
+        return Solution(trainer.network.matrices(weights[0])[0].astype(np.float64), epochs, converged=None)
 
-    def _unevenness(self) -> float:
-        """The root mean square of the rows' class weights, over their mean."""
+    def _scales(self, start: np.ndarray) -> tuple[float, float]:
+        """The usual size of a change in the predictor, and of a row's weighted slope."""
+        if isinstance(self.loss.family, Tweedie):
+            loss, (curvature,) = self.objective.null_curvature(start)
+            return math.sqrt(loss / curvature) / 10, math.sqrt(loss * curvature) or 1.0
         if (factors := self.loss.class_weights) is None:
-            return 1.0
+            return 1.0, 1.0
         counts = self.data.encoder._fitted.statistics.target.counts.aligned(self.data.info.labels)
-        return math.sqrt(counts @ factors**2 * counts.sum()) / (counts @ factors)
+        return 1.0, math.sqrt(counts @ factors**2 * counts.sum()) / (counts @ factors)
 
     def search(
         self, alphas: Sequence[float] | None, l1_ratio: float, null: np.ndarray
     ) -> tuple[pd.DataFrame, np.ndarray]:
         """Walk down the penalties without some rows, and score each on those. Return the path and its best fit."""
+        if self.data.encoder._fitted.statistics.n_rows < 2 / HELD_OUT:
+            raise ValueError(f"A search for alpha needs {2 / HELD_OUT:.0f} rows or more, to hold some out.")
+        self.objective.last = None  # Or the last fit would start from there.
         training, held = (
             replace(
                 self,
@@ -143,15 +162,14 @@ class Problem:
         return pd.DataFrame(rows, columns=["alpha", "held_out_deviance", "n_nonzero"]).set_index("alpha"), best
 
     def _lay_path(self, l1_ratio: float, null: np.ndarray) -> np.ndarray:
-        """From where the lasso lets its first coefficient go, as in glmnet, down to next to no penalty."""
-        top = max(np.abs(self.objective.at(null).gradient[:-1]).max(initial=0), 1e-12) / max(l1_ratio, 0.01)
-        decades = math.log10(top / min(top * 1e-4, 1e-3 / self.weight))
-        return top * 0.1 ** np.arange(0, decades, 0.2 if l1_ratio and self.solver == "newton" else 0.5)
+        """From where next to nothing is fitted, down to next to no penalty."""
+        curvature = self.objective.null_curvature(null)[1].mean()
+        top, bottom = 100 * curvature * self.objective.column_means(2).max(), 1e-3 * curvature / self.weight
+        if l1_ratio:  # As in glmnet, from where the first coefficient is let go.
+            top = max(np.abs(self.objective.at(null).gradient[:-1]).max(initial=0), 1e-300) / max(l1_ratio, 1e-3)
+            bottom = top * max(l1_ratio, 1e-3) * 1e-5
+        return top * 0.1 ** np.arange(0, math.log10(top / bottom), 0.2 if l1_ratio and self.solver == "newton" else 0.5)
 
 
 def penalise(alpha: float, l1_ratio: float) -> Penalty:
     return Penalty(alpha * l1_ratio, alpha * (1 - l1_ratio))
-
-
-def _start_from(coefficients: np.ndarray, seed: int) -> list[np.ndarray]:
-    return [coefficients]

@@ -4,11 +4,16 @@ import os
 from typing import Any
 
 from ..ops.formats.model_file import damaged, read_model
+from .autoencoder import Autoencoder
 from .encoder import FeatureEncoder
 from .glm import GLMClassifier, GLMRegressor
+from .mlp import MLPClassifier, MLPRegressor
 from .word2vec import Word2Vec
 
-_KINDS = {kind.__name__: kind for kind in [Word2Vec, FeatureEncoder, GLMClassifier, GLMRegressor]}
+_KINDS = {
+    kind.__name__: kind
+    for kind in [Word2Vec, FeatureEncoder, GLMClassifier, GLMRegressor, MLPClassifier, MLPRegressor, Autoencoder]
+}
 
 
 def load(path: str | os.PathLike[str], *, mmap: bool = False) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -37,7 +37,7 @@ CLASS_WEIGHT = allowed.Rule(
 class TableModel(Storable, BaseEstimator):
     features: Sequence[Any] | None
     encoder_: FeatureEncoder
-    _offset: str | None = None  # The name of the fit's offset, "" if that had no name, or None.
+    _offset: str | None = None  # The column that was the fit's offset, "" if that was not a column, or None.
 
     @property
     def n_features_in_(self) -> int:
@@ -55,10 +55,9 @@ class TableModel(Storable, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _encode(self, table: Table, classify: bool, drop_first: bool = False) -> EncodedTable:
-        data = EncodedTable._fitting(
-            table, FeatureEncoder(self.features, drop_first=drop_first, weighting="scaled"), classify
-        )
+    def _encode(self, table: Table, drop_first: bool = False) -> EncodedTable:
+        encoder = FeatureEncoder(self.features, drop_first=drop_first, weighting="scaled")
+        data = EncodedTable._of(table, encoder, is_classifier(self))
         if not data.info.n_columns and self.features is None and not drop_first:
             data.close()
             raise ValueError(
@@ -66,7 +65,7 @@ class TableModel(Storable, BaseEstimator):
             )
         return data
 
-    def _training_table(self, X: Any, y: Any, sample_weight: Any, offset: Any = None) -> Table:
+    def _read(self, X: Any, y: Any, sample_weight: Any, offset: Any = None) -> Table:
         if y is None and not isinstance(X, Table):
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         return Table.of(X, y, sample_weight, offset)

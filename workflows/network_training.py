@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from ..ops.neural.trainer import NetworkTrainer
 from ..ops.regrouping import shuffle
@@ -25,7 +27,7 @@ def train_network(
     label: str,
     select: Callable[[Chunks], Chunks] = identity,
     **options: Any,
-) -> tuple[Any, Progress]:
+) -> tuple[Any, Progress, np.ndarray | None]:
     """The rows are shuffled once, so that every block is a fair sample however the table is sorted."""
     row_bytes = 4 * data.info.entries_per_row + 8
     with progress_bar(label) as report:
@@ -40,3 +42,8 @@ def train_network(
             **options,
         )
         return driver.run()
+
+
+def as_they_are(matrices: Sequence[np.ndarray], seed: int) -> Sequence[np.ndarray]:
+    """A trainer's ``initialise``, for going on from earlier weights."""
+    return matrices

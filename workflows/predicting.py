@@ -15,6 +15,7 @@ from ..topology.chunks import Chunks
 from ..topology.tasks import Sealed
 from ..topology.threads import Threads
 from .lazy import map_blocks, map_frames
+from .models import TableModel
 
 
 def predict_with(model: Any, table: Any, method: str = "predict", *, meta: Any = None) -> Any:
@@ -38,6 +39,8 @@ def predict_with(model: Any, table: Any, method: str = "predict", *, meta: Any =
     """
     if not callable(getattr(model, method, None)):
         raise TypeError(f"{type(model).__name__} has no method {method!r}.")
+    if isinstance(model, TableModel):
+        return getattr(model, method)(table)
     names = getattr(model, "feature_names_in_", None)
     if isinstance(table, pd.DataFrame | dd.DataFrame) and names is not None:
         if absent := [name for name in names if name not in table.columns]:

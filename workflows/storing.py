@@ -73,9 +73,14 @@ class Storable:
     def _from_stored(cls, stored: Stored) -> Self:
         return unpack({**stored.fields, "is": stored.kind}, _CODECS, stored.arrays)
 
-    def _take_apart(self: Any) -> Mapping[str, Any]:
-        parameters = {name: _as_stored(name, value) for name, value in self.get_params(deep=False).items()}
-        return {"parameters": parameters, **{name.strip("_"): getattr(self, name) for name in self._STATE}}
+    def _stored_parameters(self: Any) -> dict[str, Any]:
+        return {name: _as_stored(name, value) for name, value in self.get_params(deep=False).items()}
+
+    def _take_apart(self) -> Mapping[str, Any]:
+        return {
+            "parameters": self._stored_parameters(),
+            **{name.strip("_"): getattr(self, name) for name in self._STATE},
+        }
 
     @classmethod
     def _build(cls, parameters: Mapping[str, Any], **state: Any) -> Self:

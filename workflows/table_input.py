@@ -69,15 +69,11 @@ class Table:
 
     @property
     def target_name(self) -> str | None:
-        return self.name_of(TARGET) or "target" if TARGET in self.extras else None
+        return _name_of(self.extras[TARGET]) or "target" if TARGET in self.extras else None
 
     @property
     def is_sparse(self) -> bool:
         return MATRIX in self._dtypes
-
-    def name_of(self, key: str) -> str | None:
-        """Of a target, weight or offset: "" if it has none, and None if it is not there."""
-        return _name_of(self.extras[key]) or "" if key in self.extras else None
 
     @functools.cached_property
     def _dtypes(self) -> dict[str, Any]:

@@ -193,7 +193,7 @@ class Word2Vec(TransformerMixin, BaseEstimator):
                 report=report,
                 checkpoint=checkpoint,
             )
-            weights, progress = driver.run(before.grown(len(new_counts), plan.seed) if before else None)
+            weights, progress, _ = driver.run(before.grown(len(new_counts), plan.seed) if before else None)
         assert weights is not None
         history = _tabulate(progress.history)
         self._learned = Learned.from_weights(vocabulary, weights, self.vector_size)
@@ -280,9 +280,9 @@ class Word2Vec(TransformerMixin, BaseEstimator):
 
 
 def _tabulate(epochs: Sequence[Epoch]) -> pd.DataFrame:
-    if not any(tally.examples for tally, _ in epochs):
+    if not any(tally.examples for tally, *_ in epochs):
         raise ValueError(_NOTHING_LEARNED)
-    rows = [(loss / pairs if pairs else math.nan, tokens, seconds) for (loss, pairs, tokens), seconds in epochs]
+    rows = [(loss / pairs if pairs else math.nan, tokens, seconds) for (loss, pairs, tokens), seconds, _ in epochs]
     return _by_epoch(pd.DataFrame(rows, columns=["loss", "tokens", "seconds"]))
 
 

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from ..ops.embedding.sharding import ShardedTrainer, Shards
 from ..ops.embedding.state import Learned
@@ -18,6 +17,7 @@ from ..topology.replicas import Replicas, Setup
 from ..topology.rounds import Team
 from . import parameters as allowed
 from .checkpoints import CheckpointFile
+from .runs import RUN_RULES, plan_run
 
 if TYPE_CHECKING:
     from .word2vec import Word2Vec
@@ -36,14 +36,9 @@ _RULES = {
     "lowercase": allowed.BOOLEAN,
     "token_pattern": allowed.TOKEN_PATTERN,
     "layout": allowed.one_of("auto", "texts", "tokens"),
-    "max_time": allowed.POSITIVE.or_none(),
-    "replicas": allowed.whole(1, 1024).or_none(),
     "merge": allowed.one_of("curvature", "average"),
     "shards": allowed.whole(1, 1024).or_none(),
-    "deterministic": allowed.BOOLEAN,
-    "checkpoint": allowed.PATH.or_none(),
-    "n_jobs": allowed.N_JOBS,
-    "random_state": allowed.RANDOM_STATE,
+    **RUN_RULES,
 }
 _DEFAULT_RATES = {
     ("skipgram", "negative"): 0.05,
@@ -104,12 +99,5 @@ def make_trainer(
 
 
 def make_plan(model: Word2Vec, epochs_done: int) -> Plan:
-    return Plan(
-        epochs=int(model.epochs),
-        seed=int(check_random_state(model.random_state).randint(2**32, dtype=np.int64)) + (epochs_done << 32),
-        threads=None if model.n_jobs in (None, -1) else int(model.n_jobs),
-        max_time=model.max_time,
-        replicas=1 if model.shards else model.replicas and int(model.replicas),
-        average=model.merge == "average",
-        deterministic=bool(model.deterministic),
-    )
+    sharded = {"replicas": 1} if model.shards else {}
+    return plan_run(model, int(model.epochs), epochs_done, average=model.merge == "average", **sharded)

@@ -47,7 +47,7 @@ class Fitted:
         )
         labels = recipe.target.choose(statistics.target, before.labels if before else None) if recipe.target else None
         if labels is not None:
-            check_not_numbers(statistics.target.counts.values, statistics.target.counts.counts, TARGET)
+            check_not_numbers(statistics.target.counts.values, statistics.target.counts.counts)
         return cls(recipe, statistics, alphabets, labels, drop_first)
 
     @functools.cached_property

@@ -47,17 +47,17 @@ def count_looks(values: pa.Array, counts: np.ndarray) -> np.ndarray:
     return np.array([counts[np.asarray(pc.match_substring_regex(values, f"^(?:{look})$"))].sum() for look in _LOOKS])
 
 
-def check_not_numbers(values: pa.Array, counts: np.ndarray, name: str) -> None:
+def check_not_numbers(values: pa.Array, counts: np.ndarray) -> None:
     """Raise if a target's many labels are nearly all numbers."""
     _, numbers, amounts, _ = count_looks(values, counts)
     if len(values) > 30 and numbers < counts.sum() <= amounts / 0.9:
-        raise _mostly_numbers(name)
+        raise _mostly_numbers("The target")
 
 
-def _mostly_numbers(name: str) -> ValueError:
+def _mostly_numbers(subject: str) -> ValueError:
     return ValueError(
-        f"The column {name!r} is text, but nearly all of it looks like numbers. Remove the units or words from it, or "
-        "leave it out. To find them, read it with types={name: 'float'}."
+        f"{subject} is text, but nearly all of it looks like numbers. Remove the units or words from it, or leave it "
+        "out. To find them, read it with the type float."
     )
 
 
@@ -161,7 +161,7 @@ class Undecided(Term):
         """The term that the column calls for, and its summary if the pass has gathered it."""
         role, (digits, _, amounts, _), count = evidence.profile.role, evidence.profile.looks, evidence.profile.count
         if role == "identifier" and digits < count <= amounts / 0.9:
-            raise _mostly_numbers(self.source.column)
+            raise _mostly_numbers(f"The column {self.source.column!r}")
         if role == "identifier" or role in SPELLED:
             return Unused(self.source.column, role), evidence.profile
         if role == "text":

@@ -58,6 +58,10 @@ def choose_scaling(moments: Moments, scaling: str, names: Sequence[str]) -> Scal
         if not np.isfinite(squares):
             raise ValueError(f"The numbers in {name!r} are too large for their variance to be finite. Rescale them.")
     deviation = np.sqrt(moments.variance)
+    import os
+
+    if os.environ.get("FLOOR"):
+        deviation = np.maximum(deviation, (moments.high - moments.low) / float(os.environ["FLOOR"]))
     spread = {"standardize": deviation, "descale": deviation, "normalize": moments.high - moments.low}.get(scaling, 1)
     shift = moments.mean * (scaling in ("standardize", "normalize", "demean"))
     return Scaling(moments.mean, shift, 1 / np.where((moments.high > moments.low) & (deviation > 0), spread, 1.0))

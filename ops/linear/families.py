@@ -12,10 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.special
+from scipy.special import log_ndtr
 
 from .links import LINKS
 
 _EPSILON = 1e-15
+# The logs of the two chances and of the mean's slope, and that last one's slope. An outlier's chance would underflow.
+_LOG_CHANCES = {
+    "probit": lambda eta: (log_ndtr(eta), log_ndtr(-eta), -(eta**2 + np.log(2 * np.pi)) / 2, -eta),
+    "cloglog": lambda eta: (np.log(-np.expm1(-(rate := np.exp(eta)))), -rate, eta - rate, 1 - rate),
+}
 
 
 class Derivatives(NamedTuple):
@@ -122,10 +128,11 @@ class Binomial(_Categorical):
             excess, rarer = np.subtract(is_positive, y, dtype=eta.dtype), odds * likelier
             slopes = excess - np.where(is_positive, rarer, -rarer)
             return Derivatives(np.log1p(odds) + excess * eta, slopes[:, None], [rarer * likelier])
-        mu = np.clip(LINKS[self.link].mean(eta.astype(np.float64)), _EPSILON, 1 - _EPSILON)
-        slope = LINKS[self.link].slope(eta, mu)
-        gain = slope / (mu * (1 - mu))
-        return Derivatives(-np.log(np.where(y, mu, 1 - mu)), ((mu - y) * gain)[:, None], [gain * slope])
+        log_yes, log_no, log_slope, bend = _LOG_CHANCES[self.link](eta.astype(np.float64))
+        own, signs = np.where(y, log_yes, log_no), np.where(y, -1, 1)
+        ratio = np.exp(log_slope - own)
+        curvature = np.exp(2 * log_slope - log_yes - log_no) if expected else ratio * (ratio + signs * bend)
+        return Derivatives(-own, (signs * ratio)[:, None], [np.maximum(curvature, 0)])
 
 
 @dataclass(frozen=True)
@@ -151,3 +158,7 @@ class Multinomial(_Categorical):
 
 
 Family = Tweedie | Binomial | Multinomial
+
+
+def for_classes(n_classes: int, link: str = "logit") -> Binomial | Multinomial:
+    return Binomial(link) if n_classes == 2 else Multinomial(n_classes)

@@ -15,7 +15,7 @@ import scipy.linalg
 
 from .families import output_pairs
 
-ALIASED_BELOW = 1e-11  # The share of a column's sum of squares that earlier columns leave unexplained.
+ALIASED_BELOW = 1e-12  # The share of a column's sum of squares that earlier columns leave unexplained.
 
 
 @dataclass(frozen=True)

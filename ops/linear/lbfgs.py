@@ -8,14 +8,17 @@ import scipy.optimize
 from .newton import free_coefficients
 from .objective import Objective, Penalty, Solution
 
+_RUNAWAY = 12  # A column that usually moves the log odds this far has no finite coefficient.
+
 
 def minimise(objective: Objective, penalty: Penalty, start: np.ndarray, tol: float, max_iter: int) -> Solution:
-    """Stop once an iteration gains less than a hundredth of ``tol`` times the starting loss."""
-    null = objective.intercept_only().at(start[-1:], hessian=True)
-    assert null.hessian
-    size, (l1, l2) = max(null.loss, 1e-300), penalty.by_coefficient(start.shape)
+    """Stop once an iteration gains less than a hundredth of ``tol`` of the objective."""
+    null_loss, null_curvatures = objective.null_curvature(start)
+    # SciPy's test is relative only for values above 1.
+    size, (l1, l2) = max(1e-4 * null_loss, 1e-300), penalty.by_coefficient(start.shape)
     # Each variable is scaled by its curvature in the null model, or rare levels would converge very slowly.
-    curvatures = np.outer(objective.column_means(2), null.hessian.core.diagonal()).ravel() + l2
+    squares = objective.column_means(2)
+    curvatures = np.outer(squares, null_curvatures).ravel() + l2
     is_free = free_coefficients(start.shape, penalty).ravel() | any(penalty)
     scales = is_free * np.sqrt(size / np.where(curvatures > 0, curvatures, np.inf))
     # With L1 a coefficient is the difference of two variables that are not negative, so the penalty is linear.
@@ -27,7 +30,7 @@ def minimise(objective: Objective, penalty: Penalty, start: np.ndarray, tol: flo
     def evaluate(variables: np.ndarray) -> tuple[float, np.ndarray]:
         point = objective.at((flat := coefficients(variables)).reshape(start.shape))
         if point.loss == np.inf:
-            return 1e10, np.zeros_like(variables)
+            return 1e14, np.zeros_like(variables)
         value = point.loss + l2 @ flat**2 / 2 + (variables.reshape(len(signs), -1) @ (l1 * scales)).sum()
         return value / size, ((signs * (point.gradient.ravel() + l2 * flat) + l1) * scales / size).ravel()
 
@@ -41,5 +44,10 @@ def minimise(objective: Objective, penalty: Penalty, start: np.ndarray, tol: flo
         options={"maxiter": max_iter, "maxfun": 3 * max_iter + 50, "ftol": tol / 100, "gtol": tol, "maxls": 50},
     )
     # A line search also fails when there is nothing left to gain.
-    converged = result.success or (result.status == 2 and np.abs(result.jac * (result.x != 0)).max() < 1e-5)
-    return Solution(coefficients(result.x).reshape(start.shape), result.nit, converged)
+    converged = result.success or (result.status == 2 and np.abs(result.jac * (result.x != 0)).max() < 1e-3)
+    found = coefficients(result.x).reshape(start.shape)
+    diverging = None
+    if not any(penalty) and not objective.family.has_dispersion:
+        diverging = np.abs(found) * np.sqrt(squares / np.maximum(objective.column_means(0), 1e-300))[:, None] > _RUNAWAY
+        diverging[-1] = False
+    return Solution(found, result.nit, bool(converged), diverging=diverging)

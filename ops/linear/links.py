@@ -10,7 +10,7 @@ import scipy.special
 class Link(NamedTuple):
     of_mean: Callable[[Any], Any]
     mean: Callable[[Any], Any]
-    slope: Callable[[Any, Any], Any]  # Of the mean, given the predictor and the mean.
+    slope: Any = None  # Of the mean, given the predictor and the mean. The binomial family has its own.
 
 
 LINKS = {
@@ -18,13 +18,7 @@ LINKS = {
     "log": Link(np.log, np.exp, lambda eta, mu: mu),
     "inverse": Link(np.reciprocal, np.reciprocal, lambda eta, mu: -mu * mu),
     "sqrt": Link(np.sqrt, np.square, lambda eta, mu: 2 * eta),
-    "logit": Link(scipy.special.logit, scipy.special.expit, lambda eta, mu: mu * (1 - mu)),
-    "probit": Link(
-        scipy.special.ndtri, scipy.special.ndtr, lambda eta, mu: np.exp(-eta * eta / 2) / np.sqrt(2 * np.pi)
-    ),
-    "cloglog": Link(
-        lambda mu: np.log(-np.log1p(-mu)),
-        lambda eta: -np.expm1(-np.exp(eta)),
-        lambda eta, mu: np.exp(eta - np.exp(eta)),
-    ),
+    "logit": Link(scipy.special.logit, scipy.special.expit),
+    "probit": Link(scipy.special.ndtri, scipy.special.ndtr),
+    "cloglog": Link(lambda mu: np.log(-np.log1p(-mu)), lambda eta: -np.expm1(-np.exp(eta))),
 }

@@ -25,7 +25,7 @@ def free_coefficients(shape: tuple[int, ...], penalty: Penalty) -> np.ndarray:
 
 
 def minimise(objective: Objective, penalty: Penalty, start: np.ndarray, tol: float, max_iter: int) -> Solution:
-    """Stop once a step promises less than ``tol`` of the starting loss."""
+    """Stop once a step promises less than ``tol`` of the objective."""
     point = objective.last = objective.last or objective.at(start, hessian=True)
     if point.hessian is None:
         raise ValueError(
@@ -34,11 +34,10 @@ def minimise(objective: Objective, penalty: Penalty, start: np.ndarray, tol: flo
     is_free = free_coefficients(start.shape, penalty)
     aliased = None if any(penalty) else _find_aliased(point, is_free)
     is_free &= True if aliased is None else ~np.append(aliased, False)[:, None]
-    enough = tol * max(
-        point.loss, _ROUNDING * float(np.vdot(point.hessian.dot(point.coefficients.ravel()), point.coefficients))
-    )
-    promised = np.inf
+    floor = _ROUNDING * float(np.vdot(point.hessian.dot(point.coefficients.ravel()), point.coefficients))
+    floor, promised, is_small = max(floor, 1e-4 * point.loss), np.inf, False
     for iteration in range(1, max_iter + 1):
+        enough = tol * max(point.loss + penalty.of(point.coefficients), floor)
         before, (step, promised) = promised, _step(point, penalty, is_free.ravel(), enough)
         is_small = promised <= enough
         if is_small and (any(penalty) or promised <= _EXACT * enough or promised > before / 4):
@@ -52,9 +51,9 @@ def minimise(objective: Objective, penalty: Penalty, start: np.ndarray, tol: flo
         # Near the optimum an older Hessian does almost as well, and a pass without one takes half as long.
         reuse = objective.family.is_quadratic or (any(penalty) and drift < _MAX_DRIFT and promised < before / 30)
         if (better := _search_line(objective, penalty, point, step, promised, not reuse)) is None:
-            return Solution(point.coefficients, iteration, is_small, aliased)
+            return Solution(point.coefficients, iteration, bool(is_small), aliased)
         point = objective.last = better._replace(hessian=point.hessian, drift=drift) if reuse else better
-    return Solution(point.coefficients, max_iter, promised <= enough, aliased)
+    return Solution(point.coefficients, max_iter, bool(is_small), aliased)
 
 
 def _find_aliased(point: Point, is_free: np.ndarray) -> np.ndarray:

@@ -54,7 +54,7 @@ class Point(NamedTuple):
 class Solution(NamedTuple):
     coefficients: np.ndarray
     n_iterations: int
-    converged: bool = True
+    converged: bool | None = True
     aliased: np.ndarray | None = None  # For each column.
     diverging: np.ndarray | None = None  # For each coefficient: whether it is on its way to infinity.
     loss: float | None = None  # If it is known without another pass.
@@ -87,9 +87,17 @@ class Objective:
         return loss / weight if np.isfinite(loss) else np.inf
 
     def column_means(self, power: int) -> np.ndarray:
-        """Of each column's entries to a power, and last the intercept's 1."""
-        (sums,) = self.passes.total(_add_powers, self.loss, power)
-        return sums[:, 0] / sums[-1, 0]
+        return column_means(self.passes, power, self.loss)
+
+    def mean_offset(self) -> float:
+        weight, total = self.passes.total(_add_offsets, self.loss)
+        return total / weight
+
+    def null_curvature(self, coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        """The loss with only these coefficients' intercepts, and its curvature in each."""
+        point = self.intercept_only().at(coefficients[-1:], hessian=True)
+        assert point.hessian
+        return point.loss, point.hessian.core.diagonal()
 
     def mean_pearson(self, coefficients: np.ndarray) -> float:
         weight, total = self.passes.total(_add_losses, coefficients, self.loss, True)
@@ -98,6 +106,12 @@ class Objective:
     def saturated_likelihood(self, dispersion: float) -> float:
         """The log likelihood of a model that predicts every row exactly."""
         return self.passes.total(_add_saturated, self.loss, dispersion)[0] if isinstance(self.family, Tweedie) else 0.0
+
+
+def column_means(passes: Passes, power: int, loss: Loss = Loss(None)) -> np.ndarray:
+    """Of each column's entries to a power, and last the intercept's 1."""
+    (sums,) = passes.total(_add_powers, loss, power)
+    return sums[:, 0] / sums[-1, 0]
 
 
 def _differentiate(
@@ -120,7 +134,7 @@ def _differentiate(
     return weight, total, gradient, grams
 
 
-def _weigh(weights: np.ndarray | None, values: np.ndarray) -> float:
+def _weigh(weights: np.ndarray | None, values: Any) -> float:
     return (values if weights is None else values * weights).sum()
 
 
@@ -142,6 +156,13 @@ def _add_losses(
             weight += _weigh(weights, np.ones(len(design)))
             total += _weigh(weights, loss.family.pearson(*both) if pearson else loss.family.derivatives(*both).loss)
     return weight, total
+
+
+def _add_offsets(designs: Sequence[Design], loss: Loss) -> np.ndarray:
+    return np.sum(
+        [[_weigh(loss.weights(each), values) for values in (np.ones(len(each)), each.offsets)] for each in designs],
+        axis=0,
+    )
 
 
 def _add_saturated(designs: Sequence[Design], loss: Loss, dispersion: float) -> tuple[float]:

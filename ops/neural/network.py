@@ -8,6 +8,7 @@ layer has a row for each *output*, with the bias after its weights. Without hidd
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ class Scratch(NamedTuple):
     sums: np.ndarray  # The gradient of each row that the entries touch.
     slot_of: np.ndarray  # A row's place in ``sums``, or -1.
     slot_rows: np.ndarray
+    penalised: np.ndarray  # For each layer, a 1 for each weight in one of its rows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +86,7 @@ class Network:
             *(weights[start:stop, : size + 1].T for start, stop, size in spans),
         ]
 
-    def pack(self, matrices: list[np.ndarray], weights: np.ndarray) -> None:
+    def pack(self, matrices: Sequence[np.ndarray], weights: np.ndarray) -> None:
         """The opposite of `matrices`."""
         weights[self.row_of, : self.sizes[0]] = matrices[0]
         for start, matrix in zip(self.starts[1:], matrices[1:], strict=False):
@@ -106,9 +108,10 @@ class Network:
             activations,
             deltas,
             aligned_zeros(max([self.n_dense, *self.sizes[1:]]), width),
-            aligned_zeros(n_slots, self.sizes[0]),
+            aligned_zeros(n_slots, padded(self.sizes[0])),
             np.full(self.n_columns + 1, -1, np.int32),
             np.empty(n_slots, np.int32),
+            (np.arange(width) < np.array([self.sizes[0], *self.sizes[:-1]])[:, None]).astype(np.float32),
         )
 
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from ..design import add_multiple, dot
 from ..jit import step
+from ..simd import LANES, Emitter, Memory, Value, staged
 
 ADAM, MOMENTUM, ADAGRAD = range(3)
 N_STATES = {ADAM: 2, MOMENTUM: 1, ADAGRAD: 0}  # Adagrad is for a network of one layer.
 SQUARES_DECAY = 0.999
 
-_TINY = np.float32(1e-15)  # States stay above this, since arithmetic on denormal numbers is many times slower.
-_DECAY, _SHARE, _ZERO, _ONE = map(np.float32, (SQUARES_DECAY, 1 - SQUARES_DECAY, 0, 1))
+_TINY = 1e-15  # States stay above this or at zero, since arithmetic on denormal numbers is many times slower.
 
 
 class Update(NamedTuple):
@@ -30,41 +30,75 @@ class Update(NamedTuple):
 
 @step
 def update_row(
-    weights: np.ndarray, row: int, gradient: np.ndarray, n_penalised: int, size: int, penalty: Any, update: Update
+    weights: np.ndarray, row: int, gradient: np.ndarray, penalised: np.ndarray, penalty: Any, update: Update
 ) -> None:
-    """Take a step on the first ``size`` weights of a row.
+    """Take a step on as many weights as ``penalised`` is long. It holds a 1 for each, or a 0 for a bias.
 
     Adaptive optimisers keep the root of their squares, which replicas can add up in fixed point. L1 is a proximal
-    step, so it gives exact zeros.
+    step, so it gives exact zeros. Adam and momentum also step on the row's padding, which nothing reads.
     """
-    own, first, last = weights[0, row], weights[min(1, len(weights) - 1), row], weights[len(weights) - 1, row]
-    l1, l2, rate, momentum = update.l1 * penalty, update.l2 * penalty, update.rate, update.momentum
     if update.optimiser == ADAM:
-        for j in range(size):
-            slope = gradient[j] + (l2 * own[j] if j < n_penalised else _ZERO)
-            mean = _flushed(momentum * first[j] + (_ONE - momentum) * slope)
-            root = np.sqrt(_DECAY * (last[j] * last[j]) + _SHARE * (slope * slope + _TINY * _TINY))
-            length = rate / (root + update.epsilon)
-            own[j], first[j], last[j] = _shrink(own[j] - length * mean, length * l1, j < n_penalised), mean, root
-    elif update.optimiser == ADAGRAD:
-        # One length for the whole row, kept after it: a rare word then moves only the classes that it was wrong about.
-        add_multiple(l2, own, gradient[:size])
-        own[size] = np.sqrt(own[size] * own[size] + dot(gradient[:size], gradient))
-        length = rate / (own[size] + update.epsilon)
-        for j in range(size):
-            own[j] = _shrink(own[j] - length * gradient[j], length * l1, True)
+        _adam(weights[0, row], weights[1, row], weights[2, row], gradient, penalised, penalty, update)
+    elif update.optimiser == MOMENTUM:
+        _momentum(weights[0, row], weights[1, row], gradient, penalised, penalty, update)
     else:
-        for j in range(size):
-            first[j] = _flushed(momentum * first[j] + gradient[j] + (l2 * own[j] if j < n_penalised else _ZERO))
-            own[j] = _shrink(own[j] - rate * first[j], rate / (_ONE - momentum) * l1, j < n_penalised)
+        _adagrad(weights[0, row], gradient[: len(penalised)], penalty, update)
+
+
+@staged
+def _adam(
+    emit: Emitter,
+    own: Memory,
+    means: Memory,
+    roots: Memory,
+    gradient: Memory,
+    penalised: Memory,
+    penalty: Value,
+    update: Update,
+) -> None:
+    rate, momentum, epsilon = (each.broadcast() for each in (update.rate, update.momentum, update.epsilon))
+    l1, l2 = ((each * penalty).broadcast() for each in (update.l1, update.l2))
+    with emit.range(penalised.size, LANES) as j:
+        weight, mask = own.load(j), penalised.load(j)
+        slope, root = gradient.load(j) + l2 * mask * weight, roots.load(j)
+        mean = _flushed(slope + momentum * (means.load(j) - slope))
+        root = (root * root * SQUARES_DECAY + (slope * slope + _TINY**2) * (1 - SQUARES_DECAY)).sqrt()
+        length = rate / (root + epsilon)
+        own.store(j, _shrunk(weight - length * mean, length * l1 * mask))
+        means.store(j, mean)
+        roots.store(j, root)
+
+
+@staged
+def _momentum(
+    emit: Emitter, own: Memory, speeds: Memory, gradient: Memory, penalised: Memory, penalty: Value, update: Update
+) -> None:
+    rate, momentum, l2 = (each.broadcast() for each in (update.rate, update.momentum, update.l2 * penalty))
+    l1 = (update.l1 * penalty).broadcast() * rate / (emit.vector(1.0) - momentum)
+    with emit.range(penalised.size, LANES) as j:
+        weight, mask = own.load(j), penalised.load(j)
+        speed = _flushed(momentum * speeds.load(j) + gradient.load(j) + l2 * mask * weight)
+        own.store(j, _shrunk(weight - rate * speed, l1 * mask))
+        speeds.store(j, speed)
+
+
+def _shrunk(weights: Value, amount: Value) -> Value:
+    lowered, raised = weights - amount, weights + amount
+    return _flushed(lowered.if_above(0.0, lowered, raised.if_above(0.0, 0.0, raised)))
+
+
+def _flushed(values: Value) -> Value:
+    return (values.emit.vector(_TINY) - abs(values)).if_above(0.0, 0.0, values)
 
 
 @step
-def _shrink(weight: Any, amount: Any, is_penalised: bool) -> Any:
-    amount = amount if is_penalised else _ZERO
-    return _flushed(weight - (amount if weight > amount else -amount if weight < -amount else weight))
-
-
-@step
-def _flushed(value: Any) -> Any:
-    return _ZERO if abs(value) < _TINY else value
+def _adagrad(own: np.ndarray, gradient: np.ndarray, penalty: Any, update: Update) -> None:
+    """One root for the whole row, kept after it. A rare word then moves only the classes that it was wrong about."""
+    size = len(gradient)
+    add_multiple(update.l2 * penalty, own, gradient)
+    own[size] = np.sqrt(own[size] * own[size] + dot(gradient, gradient))
+    length = update.rate / (own[size] + update.epsilon)
+    amount = length * update.l1 * penalty
+    for j in range(size):
+        moved = own[j] - length * gradient[j]
+        own[j] = moved - max(min(moved, amount), -amount)

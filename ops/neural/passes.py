@@ -64,7 +64,9 @@ def backward(
             _through_activation(passed[i][:size], below[i], layers.tanh, dropout.hidden)
         multiply(layers.sgemm, deltas, below[:n, : size + 1], scratch.gradient[:n_outputs, : size + 1], (True, False))
         for j in range(n_outputs):
-            update_row(weights, start + j, scratch.gradient[j], size, size + 1, np.float32(1), update)
+            update_row(
+                weights, start + j, scratch.gradient[j], scratch.penalised[layer][: size + 1], np.float32(1), update
+            )
     size = layers.sizes[0]
     multiply(
         layers.sgemm,
@@ -74,10 +76,10 @@ def backward(
         (True, False),
     )
     for j in range(n_dense):
-        update_row(weights, j, scratch.gradient[j], size, size, np.float32(j < n_dense - 1), update)
-    for slot in range(_sum_by_row(n, scratch)):
+        update_row(weights, j, scratch.gradient[j], scratch.penalised[0][:size], np.float32(j < n_dense - 1), update)
+    for slot in range(_sum_by_row(n, size, scratch)):
         row = scratch.slot_rows[slot]
-        update_row(weights, row, scratch.sums[slot], size, size, rarity[row], update)
+        update_row(weights, row, scratch.sums[slot], scratch.penalised[0][:size], rarity[row], update)
         scratch.slot_of[row], touched[row] = -1, True
 
 
@@ -99,18 +101,18 @@ def _gather_inputs(layers: Layers, rows: Rows, batch: np.ndarray, dropout: float
 
 
 @step
-def _sum_by_row(n: int, scratch: Scratch) -> int:
+def _sum_by_row(n: int, size: int, scratch: Scratch) -> int:
     """Add up the gradient of each first-layer row that the batch's entries touch. Return how many there are."""
     n_slots = 0
     for i in range(n):
-        deltas = scratch.deltas[0][i]
+        deltas = scratch.deltas[0][i][:size]
         for k in range(scratch.entry_starts[i], scratch.entry_starts[i + 1]):
             row, value = scratch.entry_rows[k], scratch.entry_values[k]
             if scratch.slot_of[row] >= 0:
-                add_multiple(value, deltas, scratch.sums[scratch.slot_of[row]])
+                add_multiple(value, deltas, scratch.sums[scratch.slot_of[row]][:size])
                 continue
             scratch.slot_of[row], scratch.slot_rows[n_slots], total = n_slots, row, scratch.sums[n_slots]
-            for j in range(len(total)):
+            for j in range(len(deltas)):
                 total[j] = value * deltas[j]
             n_slots += 1
     return n_slots

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -16,10 +17,13 @@ from ..design import Design
 from ..linear.objective import Penalty
 from ..memory import aligned_zeros, padded, read_only
 from .network import Network, Scratch, count_entries
-from .optimisers import ADAM, N_STATES, SQUARES_DECAY, Update
+from .optimisers import ADAGRAD, ADAM, N_STATES, SQUARES_DECAY, Update
 from .passes import Dropout, backward, forward
 
-BATCHES_PER_BLOCK = 8
+BATCHES_PER_BLOCK = 4
+_ENOUGH_STEPS, _MAX_SPLIT, _MIN_BATCH = 4000, 4, 16
+_DIVERGED_LOSS = 1e4  # Times the usual.
+_DIVERGED_WEIGHT = 1e6
 
 
 class Criterion(Protocol):
@@ -44,9 +48,11 @@ class NetworkTrainer:
     schedule: Schedule
     penalty: Penalty
     presence: np.ndarray  # The share of the rows in which each column, and last the bias, is not zero.
-    initialise: Callable[[int], list[np.ndarray]]  # From a seed to `Network.matrices`.
+    initialise: Callable[[int], Sequence[np.ndarray]]  # From a seed to `Network.matrices`.
     dropout: Dropout = Dropout()
+    usual_loss: float = 1.0  # Of a row, before training.
     n_replicas: int = 1
+    split: int = 1
 
     margin = 0
 
@@ -57,10 +63,19 @@ class NetworkTrainer:
 
     @property
     def max_block_rows(self) -> int:
-        return BATCHES_PER_BLOCK * self.schedule.batch_size
+        return BATCHES_PER_BLOCK * self.schedule.batch_size * self.split
+
+    @property
+    def _boost(self) -> float:
+        return 1.0 if self.schedule.optimiser == ADAGRAD else math.sqrt(self.n_replicas)
 
     def prepare(self, n_replicas: int) -> NetworkTrainer:
-        return replace(self, n_replicas=n_replicas)
+        """Replicas share the steps out. Where that leaves each with few, they take more, on smaller batches."""
+        size, n_steps = self.schedule.batch_size, self.schedule.n_steps
+        wanted = min(n_replicas, _ENOUGH_STEPS * n_replicas / n_steps, _MAX_SPLIT, size / _MIN_BATCH)
+        split = 2 ** int(math.log2(max(wanted, 1)))
+        schedule = self.schedule._replace(batch_size=size // split, n_steps=n_steps * split)
+        return replace(self, n_replicas=n_replicas, schedule=schedule, split=split)
 
     def initial_weights(self, seed: int) -> np.ndarray:
         weights = self._zeros()
@@ -74,7 +89,9 @@ class NetworkTrainer:
 
     def _zeros(self) -> np.ndarray:
         width = self.shape[2]
-        return aligned_zeros(*self.shape[:2], padded(width) if width > 8 else width)
+        return aligned_zeros(
+            *self.shape[:2], width if width <= 8 and self.schedule.optimiser == ADAGRAD else padded(width)
+        )
 
     def train(self, weights: np.ndarray, visits: Iterable[Visit], n_threads: int) -> tuple[Tally, np.ndarray]:
         layers, size, rarity = self.network.layers(), self.schedule.batch_size, self._rarity()
@@ -113,9 +130,9 @@ class NetworkTrainer:
 
     def _update(self, progress: float, fullness: float) -> Update:
         optimiser, rate, _, n_steps, momentum, epsilon = self.schedule
-        rate *= 1 - progress
+        n_taken = progress * n_steps / self.n_replicas + 1
+        rate *= (1 - progress) * self._boost
         if optimiser == ADAM:
-            n_taken = progress * n_steps / self.n_replicas + 1
             rate *= math.sqrt(1 - SQUARES_DECAY**n_taken) / (1 - momentum**n_taken)
         return Update(
             optimiser,
@@ -138,10 +155,19 @@ class NetworkTrainer:
         def add(matrix: int, band: Band, weights: np.ndarray) -> None:
             """The mean over the replicas that touched a row."""
             changes, n_touching = band.changes[:, :-1], np.maximum(band.changes[:, -1:], 1).astype(np.float32)
-            weights[matrix, band.where, : changes.shape[1]] += changes * (unit / n_touching)
+            gain = np.sqrt(n_touching) / self._boost if not matrix and self._boost > 1 else 1
+            weights[matrix, band.where, : changes.shape[1]] += changes * (unit * gain / n_touching)
 
         return add
 
     def check(self, tally: Tally) -> None:
-        if not math.isfinite(tally.loss):
-            raise ValueError(f"Training diverged with learning_rate={self.schedule.rate}. Try a smaller one.")
+        if not tally.loss <= _DIVERGED_LOSS * self.usual_loss * tally.examples:
+            raise self._divergence()
+
+    def check_weights(self, matrices: Iterable[np.ndarray]) -> None:
+        """No loss has seen the very last step."""
+        if not all(np.abs(matrix).max() < _DIVERGED_WEIGHT for matrix in matrices):
+            raise self._divergence()
+
+    def _divergence(self) -> ValueError:
+        return ValueError(f"Training diverged with learning_rate={self.schedule.rate}. Try a smaller one.")

@@ -105,6 +105,13 @@ def test_nothing_is_learned_from_the_held_out_fold():
     assert [set(fit.encoder_.info_.recipe.terms[1].source.vectors) for fit in fits] == seen
 
 
+def test_every_fold_gets_a_group():
+    table = shop().assign(g=np.arange(60) % 5)
+    assert len(cw.cross_validate(cw.GLMRegressor(["city"]), table, "size", groups="g")) == 5
+    with pytest.raises(ValueError, match="5 groups"):
+        cw.cross_validate(cw.GLMRegressor(["city"]), table, "size", 6, groups="g")
+
+
 def test_groups_stay_in_one_fold():
     table = pd.DataFrame({"g": np.arange(400) // 10, "y": np.random.default_rng(0).normal(size=40).repeat(10)})
     model = cw.GLMRegressor([cw.Categorical("g")])

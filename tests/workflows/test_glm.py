@@ -7,7 +7,9 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.optimize
 import scipy.sparse
+import scipy.stats
 import statsmodels.api as sm
 from faults import killing
 from glum import GeneralizedLinearRegressor, TweedieDistribution
@@ -138,7 +140,7 @@ def standardised(model):
     return model.coef_ / model.encoder_.info_.units()[1]
 
 
-@pytest.mark.filterwarnings("ignore:Line search failed")  # glum's, once it is as close as rounding lets it be.
+@pytest.mark.filterwarnings("ignore:Line search failed|IRLS failed")  # glum's, when only rounding is left.
 @pytest.mark.parametrize("solver", ["newton", "lbfgs"])
 @pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
 @pytest.mark.parametrize(
@@ -321,3 +323,49 @@ def test_a_saved_model_predicts_the_same_from_raw_columns(tmp_path, options):
         np.testing.assert_array_equal(copy.predict_proba(shop(seed=1)), model.predict_proba(shop(seed=1)))
         pd.testing.assert_frame_equal(copy.summary(), model.summary())
         assert (repr(copy), str(copy.path_), copy.aic_) == (repr(model), str(model.path_), model.aic_)
+
+
+def test_a_series_is_not_taken_for_the_column_whose_name_it_bears():
+    table = policies()
+    model = model_for("poisson").fit(table, "poisson", offset=np.log(table["w"]))
+    with pytest.raises(ValueError, match="fitted with an offset"):
+        model.predict(table)
+
+
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+def test_a_constant_offset_moves_only_the_intercept(family):
+    plain, moved = (model_for(family).fit(policies().assign(o=offset), family, offset="o") for offset in (0, 60))
+    np.testing.assert_allclose(moved.coef_, plain.coef_, rtol=1e-6)
+    assert moved.null_deviance_ == pytest.approx(plain.null_deviance_)
+
+
+@pytest.mark.parametrize(("link", "logs"), [("probit", scipy.stats.norm), ("cloglog", scipy.stats.gumbel_l)])
+def test_a_far_outlier_still_counts(link, logs):
+    x, noise = np.random.default_rng(0).normal(size=(2, 3000))
+    x[0], y = 8, np.append(False, (2 * x + noise > 0)[1:])
+
+    def deviance(both):
+        return -2 * np.where(y, logs.logcdf(both[0] + both[1] * x), logs.logsf(both[0] + both[1] * x)).sum()
+
+    model = cw.GLMClassifier(link=link, alpha=0).fit(x[:, None], y)
+    assert model.deviance_ == pytest.approx(scipy.optimize.minimize(deviance, [0, 0]).fun)
+
+
+@pytest.mark.parametrize("options", [{"alpha": "search"}, {"solver": "sgd"}])
+def test_the_targets_units_do_not_matter(options):
+    table = policies()
+    small, large = (model_for("gaussian", **options).fit(table, table["gaussian"] * unit) for unit in (1e-4, 1e4))
+    np.testing.assert_allclose(small.predict(table) * 1e8, large.predict(table), rtol=1e-3)
+    assert large.score(table, table["gaussian"] * 1e4) > 0.98 * model_for("gaussian").fit(table, "gaussian").score(
+        table, "gaussian"
+    )
+
+
+def test_what_a_solver_cannot_do_is_said():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    with pytest.warns(ConvergenceWarning, match="Separation"):
+        cw.GLMClassifier(alpha=0, solver="lbfgs").fit(X, X[:, 0] > 0)
+    with pytest.warns(ConvergenceWarning, match="counted by their weights"):
+        cw.GLMRegressor(alpha=0).fit(X[:, :1], X[:, 1], np.full(200, 1 / 200))
+    with pytest.raises(ValueError, match="differ too much in scale"):
+        cw.GLMClassifier(solver="sgd").fit(scipy.sparse.csr_matrix(X * [1, 1e4]), X[:, 0] > 0)

@@ -26,10 +26,15 @@ def _parse_alpha(value: str) -> float | str:
     return value if value == "search" else float(value)
 
 
+def _parse_sizes(value: str) -> tuple[int, ...]:
+    return tuple(map(int, value.split(",")))
+
+
 @click.command()
 @reads_files("TABLE...")
 @click.option("--target", required=True, metavar="COLUMN")
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
+@click.option("--model", type=click.Choice(["glm", "mlp"]), default="glm", show_default=True)
 @click.option("--task", type=click.Choice(["classification", "regression"]), help="[default: by the target]")
 @click.option("--sample-weight", metavar="COLUMN")
 @click.option("--offset", metavar="COLUMN")
@@ -39,6 +44,13 @@ def _parse_alpha(value: str) -> float | str:
 @click.option("--alpha", type=_parse_alpha, metavar="NUMBER|search", help="The penalty.  [default: 1 / rows]")
 @click.option("--l1-ratio", type=float, help="[default: 0]")
 @click.option("--class-weight", type=click.Choice(["balanced"]))
+@click.option("--hidden-layer-sizes", type=_parse_sizes, metavar="N,N,...", help="For an MLP.  [default: 200,200]")
+@click.option("--loss", type=click.Choice(["squared", "absolute", "huber", "quantile", "poisson"]), help="For an MLP.")
+@click.option("--quantile", type=float, help="For that loss.  [default: 0.5]")
+@click.option("--epochs", type=float, help="For an MLP.  [default: 10 or more, with early stopping]")
+@click.option("--learning-rate", type=float, help="For an MLP.")
+@click.option("--hidden-dropout", type=float, help="For an MLP.")
+@click.option("--max-time", type=float, metavar="SECONDS", help="For an MLP.")
 @click.option("--random-state", type=int, help="The seed.")
 @role_options
 @scheduler_option
@@ -57,9 +69,12 @@ def train(source: Input, target: str, output: str, task: str | None, scheduler: 
         frame = source.read_table()
         table, features = Table.of(frame, target, *extras), declare(frame, **roles)
         options = {name: value for name, value in options.items() if value is not None}
-        task, reason = (task, "as asked") if task else _choose_task(frame, target, features, options)
+        options |= {"family": "tweedie"} if "power" in options and "family" not in options else {}
+        task, reason = (task, "as asked") if task else _choose_task(frame, target, features, options, extras[1])
         click.echo(f"{task.capitalize()} of {target!r}: {reason}")
         model = _make_model(task, features, options)
+        if extras[1] and "link" not in model.get_params():
+            raise ValueError("--offset needs --model glm.")
         try:
             scores = fit_and_measure(clone(model), table, Folds(_FOLDS, options.get("random_state", 0)), 0)
             held_out = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
@@ -80,18 +95,19 @@ def train(source: Input, target: str, output: str, task: str | None, scheduler: 
     )
 
 
-def _choose_task(frame: Any, target: str, features: Any, options: dict[str, Any]) -> tuple[str, str]:
+def _choose_task(frame: Any, target: str, features: Any, options: dict[str, Any], offset: Any) -> tuple[str, str]:
     from ...ops.features.values import kind_of
     from ..features import Categorical
 
-    if "family" in options:
-        return "regression", "a family was named"
+    if named := options.keys() & {"family", "loss"}:
+        return "regression", f"a {min(named)} was named"
     if kind_of(frame._meta[target]) != "number" or Categorical(target) in (features or ()):
         return "classification", "it holds labels"
     # Each partition gives only enough values to tell whether there are many.
     counts = frame[target].map_partitions(lambda values: values.value_counts()[: MAX_CLASSES + 1]).compute()
     counts = counts.groupby(level=0).sum()
-    is_few = len(counts) == 2 or (len(counts) <= MAX_CLASSES and counts.sum() >= 10 * len(counts))
+    may_be_many = not offset and "link" not in options
+    is_few = len(counts) == 2 or (may_be_many and len(counts) <= MAX_CLASSES and counts.sum() >= 10 * len(counts))
     if is_few and (counts.index % 1 == 0).all():
         return "classification", f"it holds {len(counts)} distinct whole numbers. Otherwise, pass --task regression"
     return "regression", "it holds numbers"
@@ -99,8 +115,12 @@ def _choose_task(frame: Any, target: str, features: Any, options: dict[str, Any]
 
 def _make_model(task: str, features: Any, options: dict[str, Any]) -> Any:
     from ..glm import GLMClassifier, GLMRegressor
+    from ..mlp import MLPClassifier, MLPRegressor
 
-    model = (GLMClassifier if task == "classification" else GLMRegressor)(features)
+    classifier, regressor = {"glm": (GLMClassifier, GLMRegressor), "mlp": (MLPClassifier, MLPRegressor)}[
+        options.pop("model")
+    ]
+    model = (classifier if task == "classification" else regressor)(features)
     if unknown := options.keys() - model.get_params():
         raise ValueError(f"--{min(unknown).replace('_', '-')} does not apply to a {type(model).__name__}.")
     return model.set_params(**options)

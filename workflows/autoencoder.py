@@ -1,0 +1,95 @@
+"""A neural network that learns to reproduce a table's rows."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
+
+from ..ops.features.data_info import DataInfo
+from ..ops.features.values import TARGET
+from ..ops.neural.criteria import Reconstruction
+from . import parameters as allowed
+from .encoded import EncodedTable
+from .models import columns_meta
+from .networks import RULES, NetworkModel, Task, estimator
+from .table_input import Table
+
+MAX_COLUMNS = 100_000
+
+
+@estimator
+class Autoencoder(TransformerMixin, NetworkModel):
+    """Squeeze rows through a narrow layer, to find unusual rows or compact features.
+
+    The parameters and attributes are those of `MLPClassifier`, without the classes.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"length": np.arange(100), "weight": 2 * np.arange(100)})
+    >>> model = Autoencoder(hidden_layer_sizes=(1,), activation="tanh", random_state=0).fit(table)
+    >>> usual, odd = model.reconstruction_error(pd.DataFrame({"length": [30, 30], "weight": [60, 160]}))
+    >>> bool(odd > 10 * usual)
+    True
+    """
+
+    hidden_layer_sizes: Sequence[int] = (200, 32, 200)
+
+    _RULES: ClassVar = RULES | {
+        "hidden_layer_sizes": allowed.Rule(
+            f"{RULES['hidden_layer_sizes'].wanted}, and not empty",
+            lambda sizes: RULES["hidden_layer_sizes"].accepts(sizes) and len(sizes) > 0,
+        )
+    }
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """A column that ``y`` names is not a feature. It has no other use."""
+        return self._learn(X, y, sample_weight)
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Train for ``epochs`` more, with the rate falling from its start again. The first fit fixes the encoder."""
+        return self._learn(X, y, sample_weight, go_on=True)
+
+    def reconstruction_error(self, X: Any) -> Any:
+        """Each row's mean squared error over the encoded columns: a lazy series for Dask input, or else an array."""
+        table = self._table(X)
+        return self._apply(
+            table, self._trained.reconstruction_errors, pd.Series(dtype=float, name="reconstruction_error")
+        )
+
+    def transform(self, X: Any) -> Any:
+        """The outputs of the narrowest layer: a lazy frame for Dask input, or else a float32 array."""
+        table, meta = self._table(X), columns_meta(self.get_feature_names_out(), np.float32)
+        return self._apply(table, functools.partial(self._trained.outputs, layer=self._narrowest()), meta)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        return np.array([f"autoencoder{i}" for i in range(self._trained.network.sizes[self._narrowest()])], object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]  # pyright: ignore[reportOptionalMemberAccess]
+        return tags
+
+    def _narrowest(self) -> int:
+        return int(np.argmin(self._trained.network.sizes[:-1]))
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, offset: Any = None) -> Table:
+        table = Table.of(X, y, sample_weight)
+        return replace(table, extras={key: extra for key, extra in table.extras.items() if key != TARGET})
+
+    def _task(self, data: EncodedTable, mean_weight: float) -> Task:
+        if not 0 < data.info.n_columns <= MAX_COLUMNS:
+            raise ValueError(
+                f"An autoencoder reproduces from 1 to {MAX_COLUMNS:,} columns, not {data.info.n_columns:,}. "
+                "Set max_levels, min_count or buckets."
+            )
+        return Task(Reconstruction(mean_weight), np.zeros(1))
+
+    def _count_outputs(self, info: DataInfo) -> int:
+        return info.n_columns

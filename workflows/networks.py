@@ -1,0 +1,228 @@
+"""What the neural networks have in common: their parameters, and the way from a table to trained weights."""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ..ops.features.data_info import DataInfo
+from ..ops.linear.objective import Penalty, column_means
+from ..ops.neural.inference import Trained, add_losses, random_matrices
+from ..ops.neural.network import Network
+from ..ops.neural.optimisers import ADAM, MOMENTUM
+from ..ops.neural.passes import Dropout
+from ..ops.neural.trainer import Criterion, NetworkTrainer, Schedule
+from ..ops.regrouping import Passes, hold_out
+from ..topology.plan import Plan, Progress
+from ..topology.tasks import identity
+from . import parameters as allowed
+from .checkpoints import CheckpointFile
+from .encoded import EncodedTable
+from .models import TableModel
+from .network_training import as_they_are, train_network
+from .planning import FEATURES
+from .runs import RUN_RULES, plan_run
+
+Model = TypeVar("Model")
+
+_CHANCE = allowed.Rule("a number from 0 to below 1", lambda value: allowed.FRACTION.accepts(value) and value < 1)
+RULES = {
+    "features": FEATURES,
+    "hidden_layer_sizes": allowed.several(allowed.whole(1, 2**16)),
+    "activation": allowed.one_of("relu", "tanh"),
+    "epochs": allowed.POSITIVE.or_none(),
+    "batch_size": allowed.whole(1, 2**16).or_none(),
+    "optimizer": allowed.one_of("adam", "sgd"),
+    "learning_rate": allowed.POSITIVE.or_none(),
+    **dict.fromkeys(["momentum", "input_dropout", "hidden_dropout"], _CHANCE),
+    **dict.fromkeys(["l1", "l2"], allowed.NON_NEGATIVE),
+    "early_stopping": allowed.BOOLEAN.or_none(),
+    "validation_fraction": allowed.Rule(
+        "above 0 and at most 0.5", lambda value: allowed.POSITIVE.accepts(value) and value <= 0.5
+    ),
+    "patience": allowed.whole(1),
+    **RUN_RULES,
+}
+_OPTIMISERS = {"adam": (ADAM, 3e-3), "sgd": (MOMENTUM, 0.03)}  # With their default rates.
+_MIN_STEPS = 1000  # By default a small table gets as many epochs as make so many.
+_MIN_ROWS_TO_HOLD_OUT = 1000
+_SCORED_ROWS = 2**14
+
+
+class Task(NamedTuple):
+    criterion: Criterion
+    output_bias: np.ndarray  # With no other weights, it gives the best constant prediction.
+
+
+# scikit-learn needs each class to list all of its parameters. A dataclass inherits them.
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def estimator(kind: type[Model]) -> type[Model]:
+    return dataclass(kind, kw_only=True, eq=False, repr=False)
+
+
+@estimator
+class NetworkModel(TableModel):
+    features: Sequence[Any] | None = field(default=None, kw_only=False)
+    hidden_layer_sizes: Sequence[int] = (200, 200)
+    activation: str = "relu"
+    epochs: float | None = None
+    batch_size: int | None = None
+    optimizer: str = "adam"
+    learning_rate: float | None = None
+    momentum: float = 0.9
+    input_dropout: float = 0.0
+    hidden_dropout: float = 0.0
+    l1: float = 0.0
+    l2: float = 0.0
+    early_stopping: bool | None = None
+    validation_fraction: float = 0.1
+    patience: int = 3
+    max_time: float | None = None
+    replicas: int | None = None
+    deterministic: bool = False
+    checkpoint: str | os.PathLike[str] | None = None
+    n_jobs: int | None = None
+    random_state: int | np.random.RandomState | None = None
+
+    _STATE = ("encoder_", "_matrices", "history_", "best_epoch_", "n_replicas_")
+    _RULES: ClassVar[Mapping[str, allowed.Rule]] = RULES
+
+    @property
+    def coefs_(self) -> list[np.ndarray]:
+        return [matrix[:-1] for matrix in self._matrices]
+
+    @property
+    def intercepts_(self) -> list[np.ndarray]:
+        return [matrix[-1] for matrix in self._matrices]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.non_deterministic = self.n_jobs != 1 and not self.deterministic
+        return tags
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any, go_on: bool = False) -> Self:
+        allowed.check_parameters(self.get_params(), self._RULES)
+        go_on = go_on and self.__sklearn_is_fitted__()
+        table = self._read(X, y, sample_weight)
+        if go_on:
+            self._check_stored()
+            table = self._table(table)
+        checkpoint = self._open_checkpoint()
+        with EncodedTable._of(table, self.encoder_) if go_on else self._encode(table) as data:
+            _, n_rows, weight = np.sum(data.sizes, axis=0)
+            if not n_rows:
+                raise ValueError("No row has a target and a weight above zero, so there is nothing to train on.")
+            task, (plan, schedule) = self._task(data, weight / n_rows), self._plan(int(n_rows), go_on)
+            network = self._network(data.info)
+            fresh = functools.partial(random_matrices, network, data.info.entries_per_row, task.output_bias)
+            trainer = NetworkTrainer(
+                network,
+                task.criterion,
+                schedule,
+                Penalty(self.l1, self.l2),
+                self._presence(data),
+                functools.partial(as_they_are, self._matrices) if go_on else fresh,
+                Dropout(float(self.input_dropout), float(self.hidden_dropout)),
+            )
+            if checkpoint:
+                checkpoint.describe(trainer, ["\0".join(data.info.names).encode(), *(self._matrices if go_on else [])])
+            select, judge = self._hold_out(data, trainer) if plan.patience else (identity, None)
+            last, progress, best = train_network(
+                data, trainer, plan, "network", select, checkpoint=checkpoint, judge=judge
+            )
+        matrices = network.matrices(last[0] if best is None else best)
+        trainer.check_weights(matrices)
+        self._keep(matrices, progress, go_on)
+        self.encoder_, self.n_replicas_ = data.encoder, progress.replicas
+        return self
+
+    def _task(self, data: EncodedTable, mean_weight: float) -> Task:
+        raise NotImplementedError
+
+    def _count_outputs(self, info: DataInfo) -> int:
+        raise NotImplementedError
+
+    def _network(self, info: DataInfo) -> Network:
+        sizes = *map(int, self.hidden_layer_sizes), self._count_outputs(info)
+        return Network(info.n_columns, info.columns.numbers, sizes, self.activation)
+
+    def _plan(self, n_rows: int, go_on: bool) -> tuple[Plan, Schedule]:
+        stops = (
+            self.epochs is None and n_rows >= _MIN_ROWS_TO_HOLD_OUT
+            if self.early_stopping is None
+            else self.early_stopping
+        )
+        if stops and n_rows < 2 * round(1 / self.validation_fraction):
+            raise ValueError(f"{n_rows} rows are too few to hold some out. Pass early_stopping=False.")
+        n_rows = round(n_rows * (1 - self.validation_fraction * stops))
+        batch_size = int(self.batch_size or np.clip(n_rows // 16, 8, 128))
+        epochs = self.epochs or max(math.ceil(_MIN_STEPS / math.ceil(n_rows / batch_size)), 10)
+        optimiser, rate = _OPTIMISERS[self.optimizer]
+        plan = plan_run(self, epochs, len(self.history_) if go_on else 0, patience=self.patience if stops else None)
+        n_steps = epochs * math.ceil(n_rows / batch_size)
+        return plan, Schedule(
+            optimiser, float(self.learning_rate or rate), min(batch_size, n_rows), n_steps, float(self.momentum)
+        )
+
+    def _presence(self, data: EncodedTable) -> np.ndarray:
+        if not (self.l1 or self.l2) or data.info.n_columns == len(data.info.columns.numbers):
+            return np.ones(data.info.n_columns + 1)
+        return column_means(Passes(data.run, _SCORED_ROWS), 0)
+
+    def _hold_out(self, data: EncodedTable, trainer: NetworkTrainer) -> tuple[Any, Any]:
+        """The way to select the training rows, and a function from weights to their loss on the others."""
+        training, held = (
+            functools.partial(hold_out, fraction=self.validation_fraction, seed=0, held=held) for held in (False, True)
+        )
+        passes = Passes(data.run, _SCORED_ROWS, held)
+        return training, lambda weights: float(
+            np.divide(*passes.total(add_losses, weights, trainer.network, trainer.criterion))
+        )
+
+    def _open_checkpoint(self) -> CheckpointFile | None:
+        if self.checkpoint is None:
+            return None
+        settings = {
+            name: repr(value) for name, value in self._stored_parameters().items() if name not in ("n_jobs", "max_time")
+        }
+        return CheckpointFile(self.checkpoint, settings | {"model": type(self).__name__}, None)
+
+    def _keep(self, matrices: list[np.ndarray], progress: Progress, go_on: bool) -> None:
+        rows = [
+            (tally.loss / max(tally.examples, 1), held_out, tally.rows, seconds)
+            for tally, seconds, held_out in progress.history
+        ]
+        first = len(self.history_) + 1 if go_on else 1
+        index = pd.RangeIndex(first, first + len(rows), name="epoch")
+        history = pd.DataFrame(rows, index, ["loss", "held_out_loss", "rows", "seconds"]).astype(
+            {"held_out_loss": float}
+        )
+        self.best_epoch_ = first + len(rows) - 1 - progress.since_best()
+        self.history_ = pd.concat([self.history_, history]) if go_on else history
+        self._matrices = tuple(np.array(matrix, order="C") for matrix in matrices)
+        vars(self).pop("_trained", None)
+
+    @functools.cached_property
+    def _trained(self) -> Trained:
+        check_is_fitted(self)
+        return Trained.of(self._network(self.encoder_.info_), self._matrices)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state: Any = super().__getstate__()
+        return {name: value for name, value in state.items() if name != "_trained"}
+
+    def _check_stored(self) -> None:
+        allowed.check_parameters(self.get_params(), self._RULES)
+        if [matrix.shape[1] for matrix in self._matrices[:-1]] != list(self.hidden_layer_sizes):
+            raise ValueError("hidden_layer_sizes has changed since the model was fitted. Call fit to start anew.")
+        if not np.isfinite(self._trained.weights).all():
+            raise ValueError("the weights are not finite")
