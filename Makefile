@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test check benchmark benchmark-cluster benchmark-tables benchmark-glm
+.PHONY: demo test check benchmark benchmark-cluster benchmark-tables benchmark-glm benchmark-networks
 
 demo: $(VENV)/.installed
 	$(BIN)/chunkwise demo
@@ -31,6 +31,9 @@ benchmark-tables: $(VENV)/.installed-test
 
 benchmark-glm: $(VENV)/.installed-test
 	$(BENCHMARK) benchmarks/glm.py $(DATA) $(SECTIONS)
+
+benchmark-networks: $(VENV)/.installed-test $(VENV)/.installed-torch
+	$(BENCHMARK) benchmarks/networks.py $(DATA) $(SECTIONS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from ..ops.features.data_info import DataInfo
 from ..ops.features.values import TARGET
@@ -28,24 +29,28 @@ MAX_COLUMNS = 100_000
 class Autoencoder(TransformerMixin, NetworkModel):
     """Squeeze rows through a narrow layer, to find unusual rows or compact features.
 
-    The parameters and attributes are those of `MLPClassifier`, without the classes.
+    The parameters and attributes are those of `MLPClassifier`, without the classes. The hidden layers are by default
+    ``(200, 100, n, 100, 200)``, where n is half the root of the number of encoded columns, and at most 32. The
+    narrowest has no activation or dropout, so that none of its few units can die. By default numbers are normalised by
+    their range, and there is no penalty.
 
     Examples
     --------
     >>> table = pd.DataFrame({"length": np.arange(100), "weight": 2 * np.arange(100)})
-    >>> model = Autoencoder(hidden_layer_sizes=(1,), activation="tanh", random_state=0).fit(table)
+    >>> model = Autoencoder(random_state=0).fit(table)
     >>> usual, odd = model.reconstruction_error(pd.DataFrame({"length": [30, 30], "weight": [60, 160]}))
     >>> bool(odd > 10 * usual)
     True
     """
 
-    hidden_layer_sizes: Sequence[int] = (200, 32, 200)
+    hidden_layer_sizes: Sequence[int] | None = None  # pyright: ignore[reportIncompatibleVariableOverride]
 
+    _SCALING, _L2_ROWS = "normalize", 0.0
     _RULES: ClassVar = RULES | {
         "hidden_layer_sizes": allowed.Rule(
             f"{RULES['hidden_layer_sizes'].wanted}, and not empty",
             lambda sizes: RULES["hidden_layer_sizes"].accepts(sizes) and len(sizes) > 0,
-        )
+        ).or_none()
     }
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -69,6 +74,7 @@ class Autoencoder(TransformerMixin, NetworkModel):
         return self._apply(table, functools.partial(self._trained.outputs, layer=self._narrowest()), meta)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
         return np.array([f"autoencoder{i}" for i in range(self._trained.network.sizes[self._narrowest()])], object)
 
     def __sklearn_tags__(self) -> Tags:
@@ -77,7 +83,13 @@ class Autoencoder(TransformerMixin, NetworkModel):
         return tags
 
     def _narrowest(self) -> int:
-        return int(np.argmin(self._trained.network.sizes[:-1]))
+        return self._trained.network.linear
+
+    def _hidden_sizes(self, info: DataInfo) -> Sequence[int]:
+        return self.hidden_layer_sizes or (200, 100, int(np.clip(round(info.n_columns**0.5 / 2), 1, 32)), 100, 200)
+
+    def _linear_layer(self, sizes: Sequence[int]) -> int:
+        return int(np.argmin(sizes[:-1]))
 
     def _read(self, X: Any, y: Any, sample_weight: Any, offset: Any = None) -> Table:
         table = Table.of(X, y, sample_weight)

@@ -19,13 +19,14 @@ from ..ops.features.bags import WEIGHTINGS
 from ..ops.features.data_info import DataInfo
 from ..ops.features.fitted import Fitted
 from ..ops.features.matrices import MATRIX
+from ..ops.features.numbers import SCALINGS
 from ..ops.features.terms import Limits
 from ..topology.chunks import Chunks
 from ..topology.schedulers import Scheduler, open_scheduler
 from . import parameters as allowed
 from .features import LIMIT_RULES
 from .lazy import map_to_array
-from .planning import FEATURES, Planner
+from .planning import FEATURES, Defaults, Planner
 from .storing import Storable
 from .table_input import Table, is_sparse
 
@@ -36,6 +37,7 @@ _RULES = {
     "sparse": allowed.BOOLEAN.or_none(),
     "dtype": allowed.Rule("float64 or float32", lambda value: value in ("float64", "float32", np.float64, np.float32)),
     "drop_first": allowed.BOOLEAN,
+    "scaling": allowed.one_of(*SCALINGS),
     "weighting": allowed.one_of(*WEIGHTINGS),
     **LIMIT_RULES,
 }
@@ -56,8 +58,8 @@ class FeatureEncoder(Storable, TransformerMixin, BaseEstimator):
         Leave out each category's first level, as a model with an intercept and no penalty needs.
     min_count, max_levels : int, optional
         For all categories and n-grams that do not have their own.
-    weighting : {"tfidf", "scaled", "count", "binary"}
-        Likewise for `Ngrams`.
+    scaling, weighting : str
+        Likewise for `Numeric` and `Ngrams`.
 
     Attributes
     ----------
@@ -86,6 +88,7 @@ class FeatureEncoder(Storable, TransformerMixin, BaseEstimator):
         drop_first: bool = False,
         min_count: int | None = None,
         max_levels: int | None = None,
+        scaling: str = "standardize",
         weighting: str = "tfidf",
     ) -> None:
         self.features = features
@@ -94,6 +97,7 @@ class FeatureEncoder(Storable, TransformerMixin, BaseEstimator):
         self.drop_first = drop_first
         self.min_count = min_count
         self.max_levels = max_levels
+        self.scaling = scaling
         self.weighting = weighting
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -177,7 +181,9 @@ class FeatureEncoder(Storable, TransformerMixin, BaseEstimator):
     def _learn(self, table: Table, scheduler: Scheduler, cache: bool = False, classify: bool | None = None) -> Chunks:
         """Fit, and return the readings."""
         allowed.check_parameters(self.get_params(), _RULES)
-        planner = Planner(table, self.features, Limits(self.min_count or 1, self.max_levels), self.weighting)
+        planner = Planner(
+            table, self.features, Defaults(Limits(self.min_count or 1, self.max_levels), self.scaling, self.weighting)
+        )
         while True:
             recipe = planner.recipe(classify)
             readings = table.pin(recipe, scheduler).map(recipe.read)

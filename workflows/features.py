@@ -90,22 +90,30 @@ class Numeric(Feature):
     Parameters
     ----------
     column : str
-    scaling : {"standardize", "normalize", "demean", "descale", "none"}
+    scaling : {"standardize", "normalize", "demean", "descale", "none", "temper"}, optional
         Subtract the mean and divide by the standard deviation (over n - 1); subtract the mean and divide by the
-        range; only subtract; only divide by the standard deviation; or leave the number alone.
+        range; only subtract; only divide by the standard deviation; or leave the number alone. The last is like the
+        first, but shrinks a column with far outliers up to four times more. That is an MLP's default, the second is an
+        autoencoder's, and the first is that of all else.
     missing : {"impute", "level", "skip"}
         Take the mean; take it and add a column that marks the row; or leave the row out of training.
     """
 
     _: KW_ONLY
-    scaling: str = "standardize"
+    scaling: str | None = None
     missing: str = "impute"
 
-    _RULES: ClassVar = {"scaling": allowed.one_of(*SCALINGS), "missing": allowed.one_of("impute", "level", "skip")}
+    _RULES: ClassVar = {
+        "scaling": allowed.one_of(*SCALINGS).or_none(),
+        "missing": allowed.one_of("impute", "level", "skip"),
+    }
 
     def expand(self, column: str, planner: Planner) -> list[Term]:
         role = "boolean" if planner.kind(column) == "boolean" else "numeric"
-        return [Numbers(Plain((column,)), self.scaling, role), *_marker(column, self.missing)]
+        return [
+            Numbers(Plain((column,)), self.scaling or planner.defaults.scaling, role),
+            *_marker(column, self.missing),
+        ]
 
 
 @dataclass(frozen=True, repr=False)
@@ -236,7 +244,7 @@ class Ngrams(Feature):
         grams = Grams(column, *self.ngram_range, self.analyzer == "char", tokeniser, self.buckets)
         limits = planner.limits(self.min_count, self.max_levels)
         return [
-            Bags(grams, self.weighting or planner.weighting, self.sublinear, limits),
+            Bags(grams, self.weighting or planner.defaults.weighting, self.sublinear, limits),
             *_marker(column, self.missing),
         ]
 

@@ -35,12 +35,13 @@ class MLPClassifier(Classifier, NetworkModel):
         By default 128, or less for a small table.
     optimizer : {"adam", "sgd"}
     learning_rate : float, optional
-        The first rate, which falls linearly to zero over the run. By default 0.003 for Adam, and 0.03 for SGD.
+        The first rate, which falls linearly to zero over the run. By default 0.003 for Adam, and 0.05 for SGD.
     momentum : float
     input_dropout, hidden_dropout : float
         The chance that an input, or a hidden unit, is left out for a row.
     l1, l2 : float
-        Add ``l1 * |w|_1 + l2 / 2 * |w|^2`` to the mean loss. Biases are free.
+        Add ``l1 * |w|_1 + l2 / 2 * |w|^2`` to the mean loss. Biases are free. ``l2`` is by default 3 over the number
+        of rows.
     early_stopping : bool, optional
         Hold out rows, score them after each epoch, and keep the best model. By default it is on if ``epochs`` is not
         given and there are 1,000 rows or more.

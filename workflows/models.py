@@ -55,10 +55,10 @@ class TableModel(Storable, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _encode(self, table: Table, drop_first: bool = False) -> EncodedTable:
-        encoder = FeatureEncoder(self.features, drop_first=drop_first, weighting="scaled")
+    def _encode(self, table: Table, **options: Any) -> EncodedTable:
+        encoder = FeatureEncoder(self.features, weighting="scaled", **options)
         data = EncodedTable._of(table, encoder, is_classifier(self))
-        if not data.info.n_columns and self.features is None and not drop_first:
+        if not data.info.n_columns and self.features is None:
             data.close()
             raise ValueError(
                 f"No column became a feature. Their roles are {data.encoder.describe()['role'].to_dict()}."

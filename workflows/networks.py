@@ -12,7 +12,6 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
 import numpy as np
 import pandas as pd
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from ..ops.features.data_info import DataInfo
 from ..ops.linear.objective import Penalty, column_means
@@ -44,7 +43,8 @@ RULES = {
     "optimizer": allowed.one_of("adam", "sgd"),
     "learning_rate": allowed.POSITIVE.or_none(),
     **dict.fromkeys(["momentum", "input_dropout", "hidden_dropout"], _CHANCE),
-    **dict.fromkeys(["l1", "l2"], allowed.NON_NEGATIVE),
+    "l1": allowed.NON_NEGATIVE,
+    "l2": allowed.NON_NEGATIVE.or_none(),
     "early_stopping": allowed.BOOLEAN.or_none(),
     "validation_fraction": allowed.Rule(
         "above 0 and at most 0.5", lambda value: allowed.POSITIVE.accepts(value) and value <= 0.5
@@ -52,7 +52,7 @@ RULES = {
     "patience": allowed.whole(1),
     **RUN_RULES,
 }
-_OPTIMISERS = {"adam": (ADAM, 3e-3), "sgd": (MOMENTUM, 0.03)}  # With their default rates.
+_OPTIMISERS = {"adam": (ADAM, 3e-3), "sgd": (MOMENTUM, 0.05)}  # With their default rates.
 _MIN_STEPS = 1000  # By default a small table gets as many epochs as make so many.
 _MIN_ROWS_TO_HOLD_OUT = 1000
 _SCORED_ROWS = 2**14
@@ -82,10 +82,10 @@ class NetworkModel(TableModel):
     input_dropout: float = 0.0
     hidden_dropout: float = 0.0
     l1: float = 0.0
-    l2: float = 0.0
+    l2: float | None = None
     early_stopping: bool | None = None
     validation_fraction: float = 0.1
-    patience: int = 3
+    patience: int = 5
     max_time: float | None = None
     replicas: int | None = None
     deterministic: bool = False
@@ -93,6 +93,8 @@ class NetworkModel(TableModel):
     n_jobs: int | None = None
     random_state: int | np.random.RandomState | None = None
 
+    _SCALING = "temper"
+    _L2_ROWS = 3.0  # The default penalty, times the number of rows.
     _STATE = ("encoder_", "_matrices", "history_", "best_epoch_", "n_replicas_")
     _RULES: ClassVar[Mapping[str, allowed.Rule]] = RULES
 
@@ -117,7 +119,7 @@ class NetworkModel(TableModel):
             self._check_stored()
             table = self._table(table)
         checkpoint = self._open_checkpoint()
-        with EncodedTable._of(table, self.encoder_) if go_on else self._encode(table) as data:
+        with EncodedTable._of(table, self.encoder_) if go_on else self._encode(table, scaling=self._SCALING) as data:
             _, n_rows, weight = np.sum(data.sizes, axis=0)
             if not n_rows:
                 raise ValueError("No row has a target and a weight above zero, so there is nothing to train on.")
@@ -128,8 +130,8 @@ class NetworkModel(TableModel):
                 network,
                 task.criterion,
                 schedule,
-                Penalty(self.l1, self.l2),
-                self._presence(data),
+                penalty := Penalty(self.l1, self._L2_ROWS / n_rows if self.l2 is None else self.l2),
+                self._presence(data, penalty),
                 functools.partial(as_they_are, self._matrices) if go_on else fresh,
                 Dropout(float(self.input_dropout), float(self.hidden_dropout)),
             )
@@ -142,7 +144,7 @@ class NetworkModel(TableModel):
         matrices = network.matrices(last[0] if best is None else best)
         trainer.check_weights(matrices)
         self._keep(matrices, progress, go_on)
-        self.encoder_, self.n_replicas_ = data.encoder, progress.replicas
+        self.encoder_, self.n_replicas_, self._trained = data.encoder, progress.replicas, Trained.of(network, matrices)
         return self
 
     def _task(self, data: EncodedTable, mean_weight: float) -> Task:
@@ -151,9 +153,15 @@ class NetworkModel(TableModel):
     def _count_outputs(self, info: DataInfo) -> int:
         raise NotImplementedError
 
+    def _hidden_sizes(self, info: DataInfo) -> Sequence[int]:
+        return self.hidden_layer_sizes
+
+    def _linear_layer(self, sizes: Sequence[int]) -> int:
+        return -1
+
     def _network(self, info: DataInfo) -> Network:
-        sizes = *map(int, self.hidden_layer_sizes), self._count_outputs(info)
-        return Network(info.n_columns, info.columns.numbers, sizes, self.activation)
+        sizes = *map(int, self._hidden_sizes(info)), self._count_outputs(info)
+        return Network(info.n_columns, info.columns.numbers, sizes, self.activation, self._linear_layer(sizes))
 
     def _plan(self, n_rows: int, go_on: bool) -> tuple[Plan, Schedule]:
         stops = (
@@ -173,8 +181,8 @@ class NetworkModel(TableModel):
             optimiser, float(self.learning_rate or rate), min(batch_size, n_rows), n_steps, float(self.momentum)
         )
 
-    def _presence(self, data: EncodedTable) -> np.ndarray:
-        if not (self.l1 or self.l2) or data.info.n_columns == len(data.info.columns.numbers):
+    def _presence(self, data: EncodedTable, penalty: Penalty) -> np.ndarray:
+        if not any(penalty) or data.info.n_columns == len(data.info.columns.numbers):
             return np.ones(data.info.n_columns + 1)
         return column_means(Passes(data.run, _SCORED_ROWS), 0)
 
@@ -209,20 +217,11 @@ class NetworkModel(TableModel):
         self.best_epoch_ = first + len(rows) - 1 - progress.since_best()
         self.history_ = pd.concat([self.history_, history]) if go_on else history
         self._matrices = tuple(np.array(matrix, order="C") for matrix in matrices)
-        vars(self).pop("_trained", None)
-
-    @functools.cached_property
-    def _trained(self) -> Trained:
-        check_is_fitted(self)
-        return Trained.of(self._network(self.encoder_.info_), self._matrices)
-
-    def __getstate__(self) -> dict[str, Any]:
-        state: Any = super().__getstate__()
-        return {name: value for name, value in state.items() if name != "_trained"}
 
     def _check_stored(self) -> None:
         allowed.check_parameters(self.get_params(), self._RULES)
-        if [matrix.shape[1] for matrix in self._matrices[:-1]] != list(self.hidden_layer_sizes):
+        if [matrix.shape[1] for matrix in self._matrices[:-1]] != list(self._hidden_sizes(self.encoder_.info_)):
             raise ValueError("hidden_layer_sizes has changed since the model was fitted. Call fit to start anew.")
+        self._trained = Trained.of(self._network(self.encoder_.info_), self._matrices)
         if not np.isfinite(self._trained.weights).all():
             raise ValueError("the weights are not finite")

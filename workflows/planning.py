@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from pandas.api.types import is_list_like
@@ -29,9 +29,15 @@ FEATURES = allowed.Rule(
 ).or_none()
 
 
+class Defaults(NamedTuple):
+    limits: Limits
+    scaling: str
+    weighting: str
+
+
 class Planner:
-    def __init__(self, table: Table, features: Sequence[Any] | None, limits: Limits, weighting: str) -> None:
-        self.table, self._limits, self.weighting = table, limits, weighting
+    def __init__(self, table: Table, features: Sequence[Any] | None, defaults: Defaults) -> None:
+        self.table, self.defaults, self._limits = table, defaults, defaults.limits
         self._features = [...] if features is None else list(features)
         self._neighbours: dict[str, Neighbour] = {}
         self._kinds: dict[str, str] = {}
@@ -115,10 +121,10 @@ class Planner:
     def _infer(self, column: str) -> list[Term]:
         kind = self.kind(column)
         if column not in self._reconsidered and (kind == "string" or (kind == "number" and is_named_like_id(column))):
-            return [Undecided(Values(column), self._limits, self.weighting)]
+            return [Undecided(Values(column), self._limits, self.defaults.weighting)]
         if kind in ("number", "boolean"):
             return (
-                [Numbers(Plain((column,)))]
+                [Numbers(Plain((column,)), self.defaults.scaling)]
                 if kind == "number"
                 else Numeric(column, scaling="none").expand(column, self)
             )

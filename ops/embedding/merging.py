@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...topology.deltas import BAND_ROWS, MAX_CHANGE, Band, Delta, fixed_point_scale
+from ...topology.deltas import BAND_ROWS, Band, Delta, fixed_point_scale
 from ..jit import kernel, step
 from ..memory import read_only
 from .model import INPUT, OUTPUT
@@ -138,19 +138,3 @@ def _spectrum(hessian: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     finite = np.where(np.isfinite(hessian), hessian, 0)  # Divergence is for the driver to report.
     values, vectors = np.linalg.eigh(finite)
     return values[::-1].astype(np.float32), np.ascontiguousarray(vectors.T[::-1], np.float32)
-
-
-@kernel
-def collect_changes(
-    trained: np.ndarray, base: np.ndarray, touched: np.ndarray, scale: np.float32, sums: np.ndarray
-) -> None:
-    """Add the touched rows' changes to ``sums`` in fixed point, and undo them."""
-    limit = np.float32(MAX_CHANGE)
-    for side in range(len(sums)):
-        for row in range(sums.shape[1]):
-            if touched[side, row]:
-                after, before, total = trained[side, row], base[side, row], sums[side, row]
-                for column in range(len(total)):
-                    change = max(-limit, min(limit, after[column] - before[column]))
-                    total[column] += np.int32(np.rint(change * scale))
-                    after[column] = before[column]

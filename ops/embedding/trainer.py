@@ -12,10 +12,11 @@ import numpy as np
 from ...topology.deltas import Delta
 from ...topology.shares import Span
 from ...topology.trainer import Round, Tally, Visit
+from ..changes import collect_changes
 from ..memory import aligned_zeros, padded, read_only
 from .huffman import huffman_paths
 from .kernel import Schedule, train_span
-from .merging import CurvatureRule, collect_changes
+from .merging import CurvatureRule
 from .model import INPUT, Model, Tables, allocate_scratch, random_weights, thread_view
 from .sampling import alias_table, keep_probabilities, noise_probabilities, thresholds
 from .usage import Usage

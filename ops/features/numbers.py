@@ -14,7 +14,7 @@ from .moments import Moments
 from .sources import Days, MeanVector, Plain, Product
 from .terms import DenseCoder, Description, MainEffects, Term
 
-SCALINGS = ("standardize", "normalize", "demean", "descale", "none")
+SCALINGS = ("standardize", "normalize", "demean", "descale", "none", "temper")
 
 
 @dataclass(frozen=True)
@@ -53,15 +53,16 @@ class NumberCoder(DenseCoder):
 
 
 def choose_scaling(moments: Moments, scaling: str, names: Sequence[str]) -> Scaling:
-    """H2O's five. A column without spread is scaled by 1."""
+    """H2O's five, and one for networks. A column without spread is scaled by 1."""
     for name, squares in zip(names, moments.squares, strict=True):
         if not np.isfinite(squares):
             raise ValueError(f"The numbers in {name!r} are too large for their variance to be finite. Rescale them.")
     deviation = np.sqrt(moments.variance)
-    import os
-
-    if os.environ.get("FLOOR"):
-        deviation = np.maximum(deviation, (moments.high - moments.low) / float(os.environ["FLOOR"]))
-    spread = {"standardize": deviation, "descale": deviation, "normalize": moments.high - moments.low}.get(scaling, 1)
-    shift = moments.mean * (scaling in ("standardize", "normalize", "demean"))
+    extent = np.maximum(moments.high - moments.low, 0)
+    spreads = {
+        **dict.fromkeys(["standardize", "descale"], deviation),
+        "normalize": extent,
+        "temper": np.clip(extent / 4, deviation, 4 * deviation),
+    }
+    spread, shift = spreads.get(scaling, 1), moments.mean * (scaling not in ("descale", "none"))
     return Scaling(moments.mean, shift, 1 / np.where((moments.high > moments.low) & (deviation > 0), spread, 1.0))

@@ -71,19 +71,15 @@ def add_losses(designs: Sequence[Design], weights: np.ndarray, network: Network,
 
 
 def random_matrices(network: Network, n_active: float, output_bias: np.ndarray, seed: int) -> list[np.ndarray]:
-    """He's scale for ReLU and LeCun's for tanh. The first layer's fan-in is the inputs that a row really has."""
-    import os
-
+    """Each weight has the variance 1 / (2 * fan-in). The first layer's fan-in is the inputs that a row really has."""
     random, matrices = np.random.default_rng(seed), []
-    for layer, (n_inputs, size) in enumerate(zip([network.n_columns, *network.sizes], network.sizes, strict=False)):
-        variance = float(os.environ.get("GAIN", 1)) / (n_inputs if layer else max(n_active, 1))
-        matrix = (random.random((n_inputs + 1, size), np.float32) - 0.5) * np.float32((12 * variance) ** 0.5)
-        if not layer:
-            matrix[network.row_of >= network.n_dense] *= float(os.environ.get("SP", 1))
-        matrix[-1] = (
-            output_bias
-            if layer == len(network.sizes) - 1
-            else random.uniform(-1, 1, size) * variance**0.5 * float(os.environ.get("BIAS", 0))
+    for n_inputs, fan_in, size in zip(
+        [network.n_columns, *network.sizes], [n_active, *network.sizes], network.sizes, strict=False
+    ):
+        matrices.append(
+            (random.random((n_inputs + 1, size), np.float32) - 0.5) * np.float32((6 / max(fan_in, 1)) ** 0.5)
         )
-        matrices.append(matrix)
+        matrices[-1][-1] = 0
+    matrices[0][network.row_of >= network.n_dense] *= 0.1  # A rare level would keep most of its first noise.
+    matrices[-1][-1] = output_bias
     return matrices

@@ -26,6 +26,7 @@ class Layers(NamedTuple):
     starts: np.ndarray  # The first row of each, and then the number of rows.
     row_of: np.ndarray  # For each column of the design matrix.
     tanh: bool  # Or else ReLU.
+    linear: int
     sgemm: int
 
 
@@ -51,6 +52,7 @@ class Network:
     numbers: np.ndarray  # The columns that hold numbers.
     sizes: tuple[int, ...]
     activation: str = "relu"
+    linear: int = -1  # A hidden layer that has no activation or dropout.
 
     @property
     def n_dense(self) -> int:
@@ -76,7 +78,7 @@ class Network:
 
     def layers(self) -> Layers:
         sizes, starts, row_of = map(read_only, (np.array(self.sizes, np.int64), self.starts, self.row_of))
-        return Layers(sizes, starts, row_of, self.activation == "tanh", sgemm_address())
+        return Layers(sizes, starts, row_of, self.activation == "tanh", self.linear, sgemm_address())
 
     def matrices(self, weights: np.ndarray) -> list[np.ndarray]:
         """Each layer's weights, with a row for each input and a last one for the bias."""

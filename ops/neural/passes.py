@@ -32,7 +32,7 @@ def forward(
             add_multiple(scratch.entry_values[k], weights[scratch.entry_rows[k]], first[i][:size])
     for layer in range(1, len(layers.sizes)):
         below, size = scratch.activations[layer - 1], layers.sizes[layer - 1]
-        for i in range(n):
+        for i in range(n if layer - 1 != layers.linear else 0):
             _activate(below[i][:size], layers.tanh)
             _drop(below[i][:size], dropout.hidden, _mix(seed + (layer << 40) + i))
         own = weights[layers.starts[layer] : layers.starts[layer + 1], : size + 1]
@@ -60,7 +60,7 @@ def backward(
             scratch.deltas[layer - 1],
         )
         multiply(layers.sgemm, deltas, weights[0][start : start + n_outputs, :size], passed[:n, :size], (False, False))
-        for i in range(n):
+        for i in range(n if layer - 1 != layers.linear else 0):
             _through_activation(passed[i][:size], below[i], layers.tanh, dropout.hidden)
         multiply(layers.sgemm, deltas, below[:n, : size + 1], scratch.gradient[:n_outputs, : size + 1], (True, False))
         for j in range(n_outputs):

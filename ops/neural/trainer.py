@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
@@ -11,8 +10,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ...topology.blas import single_threaded_blas
-from ...topology.deltas import MAX_CHANGE, Band, Delta, fixed_point_scale
+from ...topology.deltas import Band, Delta, fixed_point_scale
 from ...topology.trainer import MergeRule, Round, Tally, Visit
+from ..changes import collect_changes
 from ..design import Design
 from ..linear.objective import Penalty
 from ..memory import aligned_zeros, padded, read_only
@@ -22,6 +22,7 @@ from .passes import Dropout, backward, forward
 
 BATCHES_PER_BLOCK = 4
 _ENOUGH_STEPS, _MAX_SPLIT, _MIN_BATCH = 4000, 4, 16
+_REACH, _MAX_MOMENTUM = 0.58, 0.8  # The merge goes replicas ** _REACH times as far as the mean, in the end.
 _DIVERGED_LOSS = 1e4  # Times the usual.
 _DIVERGED_WEIGHT = 1e6
 
@@ -58,16 +59,13 @@ class NetworkTrainer:
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        n_rows, width = self.network.shape
-        return 1 + N_STATES[self.schedule.optimiser], n_rows, width + 1  # A delta's last column counts the replicas.
+        """The weights, the optimiser's states, and the merge's momentum. A delta's last column counts the replicas."""
+        (n_rows, width), optimiser = self.network.shape, self.schedule.optimiser
+        return 1 + N_STATES[optimiser] + (optimiser != ADAGRAD), n_rows, width + 1
 
     @property
     def max_block_rows(self) -> int:
         return BATCHES_PER_BLOCK * self.schedule.batch_size * self.split
-
-    @property
-    def _boost(self) -> float:
-        return 1.0 if self.schedule.optimiser == ADAGRAD else math.sqrt(self.n_replicas)
 
     def prepare(self, n_replicas: int) -> NetworkTrainer:
         """Replicas share the steps out. Where that leaves each with few, they take more, on smaller batches."""
@@ -95,8 +93,8 @@ class NetworkTrainer:
 
     def train(self, weights: np.ndarray, visits: Iterable[Visit], n_threads: int) -> tuple[Tally, np.ndarray]:
         layers, size, rarity = self.network.layers(), self.schedule.batch_size, self._rarity()
-        touched = np.ones(self.shape[1], bool)
-        touched[self.network.n_dense : self.network.starts[1]] = False
+        touched = np.zeros(self.shape[:2], bool)
+        touched[0, : self.network.n_dense] = touched[0, self.network.starts[1] :] = True
         tally, scratch, n_outputs = Tally(), None, self.network.sizes[-1]
         with single_threaded_blas(), np.errstate(all="ignore"):
             for span, seed, start, stop in visits:
@@ -108,12 +106,15 @@ class NetworkTrainer:
                     total, slopes = self.criterion(scratch.activations[-1, :n, :n_outputs], design, batch)
                     np.divide(slopes, size, out=scratch.deltas[-1, :n, :n_outputs], casting="same_kind")
                     update = self._update(start + (stop - start) * first / len(design), n / size)
-                    backward(layers, weights, n, self.network.n_dense, self.dropout, update, rarity, touched, scratch)
+                    backward(
+                        layers, weights, n, self.network.n_dense, self.dropout, update, rarity, touched[0], scratch
+                    )
                     loss += total
                 tally = tally.merge(Tally(loss, len(design), len(design)))
                 if not math.isfinite(loss):
                     break
-        return tally, np.broadcast_to(touched, self.shape[:2])
+        touched[1 : 1 + N_STATES[self.schedule.optimiser]] = touched[0]
+        return tally, touched
 
     def _room(self, design: Design, scratch: Scratch | None) -> Scratch:
         needed = count_entries(design, self.schedule.batch_size)
@@ -131,7 +132,7 @@ class NetworkTrainer:
     def _update(self, progress: float, fullness: float) -> Update:
         optimiser, rate, _, n_steps, momentum, epsilon = self.schedule
         n_taken = progress * n_steps / self.n_replicas + 1
-        rate *= (1 - progress) * self._boost
+        rate *= 1 - progress
         if optimiser == ADAM:
             rate *= math.sqrt(1 - SQUARES_DECAY**n_taken) / (1 - momentum**n_taken)
         return Update(
@@ -142,21 +143,27 @@ class NetworkTrainer:
     def collect(
         self, trained: np.ndarray, base: np.ndarray, touched: np.ndarray, scale: float, sums: np.ndarray
     ) -> None:
-        rows, width = np.flatnonzero(touched[0]), self.shape[2] - 1
-        rows = slice(None) if len(rows) == self.shape[1] else rows
-        changes = np.clip(np.nan_to_num(trained[:, rows, :width] - base[:, rows, :width]), -MAX_CHANGE, MAX_CHANGE)
-        sums[:, rows, :width] += np.rint(changes * np.float32(scale)).astype(np.int32)
-        sums[:, rows, width] += 1
-        trained[:, rows] = base[:, rows]
+        trained[..., self.shape[2] - 1] = base[..., self.shape[2] - 1]  # The optimiser steps on the padding.
+        collect_changes(trained, read_only(base), touched, np.float32(scale), sums)
+        sums[..., -1] += touched
 
     def merge_rule(self, weights: np.ndarray, delta: Delta, round_: Round) -> MergeRule:
+        """The mean change of the replicas that touched a row, as a gradient for Nesterov's momentum.
+
+        The mean of R replicas goes only as far as one does. The momentum makes up for much of that along the
+        directions that they agree on round after round, where a higher rate would drive them apart.
+        """
         unit = np.float32(1 / fixed_point_scale(self.n_replicas))
+        momentum = np.float32(min(1 - self.n_replicas**-_REACH, _MAX_MOMENTUM))
 
         def add(matrix: int, band: Band, weights: np.ndarray) -> None:
-            """The mean over the replicas that touched a row."""
-            changes, n_touching = band.changes[:, :-1], np.maximum(band.changes[:, -1:], 1).astype(np.float32)
-            gain = np.sqrt(n_touching) / self._boost if not matrix and self._boost > 1 else 1
-            weights[matrix, band.where, : changes.shape[1]] += changes * (unit * gain / n_touching)
+            n_touching = np.maximum(band.changes[:, -1:], 1).astype(np.float32)
+            change, place = band.changes[:, :-1] * (unit / n_touching), (band.where, slice(band.changes.shape[1] - 1))
+            if not matrix and self.schedule.optimiser != ADAGRAD:
+                change *= (n_touching / self.n_replicas) ** _REACH
+                weights[-1][place] = speed = momentum * weights[-1][place] + change
+                change += momentum * speed
+            weights[matrix][place] += change
 
         return add
 

@@ -94,6 +94,7 @@ def test_embed_reads_a_column(shop):
             "Classification of 'rooms': it holds 3",
             ["prediction", *(f"probability={i}" for i in range(3))],
         ),
+        ("--target price --model mlp --hidden-layer-sizes 16,8 --loss huber", "Regression", ["prediction"]),
         ("--target rooms --family poisson --alpha search", "Regression", ["prediction"]),
         ("--target price --alpha 0", "Regression of 'price'", ["prediction"]),
     ],
