@@ -7,6 +7,7 @@ from .workflows.encoded import EncodedTable as EncodedTable
 from .workflows.encoder import FeatureEncoder as FeatureEncoder
 from .workflows.evaluation import cross_validate as cross_validate
 from .workflows.evaluation import evaluate as evaluate
+from .workflows.examples import example_table as example_table
 from .workflows.exporting import export as export
 from .workflows.features import Categorical as Categorical
 from .workflows.features import Date as Date
@@ -23,6 +24,12 @@ from .workflows.importance import permutation_importance as permutation_importan
 from .workflows.loading import load as load
 from .workflows.mlp import MLPClassifier as MLPClassifier
 from .workflows.mlp import MLPRegressor as MLPRegressor
+from .workflows.plots import plot_coefficients as plot_coefficients
+from .workflows.plots import plot_confusion_matrix as plot_confusion_matrix
+from .workflows.plots import plot_history as plot_history
+from .workflows.plots import plot_importances as plot_importances
+from .workflows.plots import plot_neighbours as plot_neighbours
+from .workflows.plots import plot_roc as plot_roc
 from .workflows.predicting import predict_with as predict_with
 from .workflows.reading import read_text as read_text
 from .workflows.reading_tables import read_table as read_table

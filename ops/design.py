@@ -110,9 +110,10 @@ class Design:
         return Design(pieces[0].columns, sparse=sparse, **joined)
 
     def checksum(self, start: int) -> int:
-        """Of what does not depend on the partitioning: the statistics do, in their last bits."""
-        indices, numbers = self.rows().indices, self.numbers.astype(np.float32)
-        for array in (self.levels, np.nan_to_num(numbers), indices, self.response, self.weights, self.offsets):
+        """Floats count as float32, since the partitioning decides their type, and the last bits of sparse values."""
+        _, numbers, starts, indices, values, _ = self.rows()
+        floats = (np.nan_to_num(array.astype(np.float32), nan=np.pi) for array in (numbers, values))
+        for array in (self.levels, np.diff(starts), indices, *floats, self.response, self.weights, self.offsets):
             start = start if array is None else zlib.crc32(np.ascontiguousarray(array).ravel().data, start)
         return start
 

@@ -1,36 +1,17 @@
-import contextlib
 from pathlib import Path
 
 import dask
 import hypothesis
+import matplotlib
 import pytest
 import topics
-from distributed import Client, LocalCluster
+from clusters import loopback_client
 
 import chunkwise as cw
 
+matplotlib.use("agg")
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 hypothesis.settings.load_profile("seeded")
-
-
-@contextlib.contextmanager
-def loopback_client(n_workers=2):
-    with (
-        # Or the cluster would give up on a worker that happens to be restarting 15 s after an earlier death.
-        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
-        LocalCluster(
-            n_workers=n_workers,
-            threads_per_worker=1,
-            memory_limit="4GB",
-            host="127.0.0.1",
-            protocol="tcp://",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=50,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,8 @@
 
 import operator
 
+from .link_map_picture import draw
+
 
 class LinkMap:
     """Who talks to whom among ``size`` ranks.
@@ -40,6 +42,9 @@ class LinkMap:
 
     def __repr__(self) -> str:
         return f"LinkMap({self.size})"
+
+    def _repr_svg_(self) -> str | None:
+        return draw(self.parent) if self.size <= 256 else None
 
     def _heap_children(self, node: int) -> range:
         return range(2 * node + 1, min(2 * node + 3, self.size))

@@ -21,6 +21,7 @@ from .replicas import Setup
 from .schedulers import Scheduler
 from .shares import Layout, Share, deal
 from .tasks import task
+from .termination import putting_off_sigterm
 from .trainer import Control, Round, Tally, Trainer
 from .workers import Worker, patience
 
@@ -85,16 +86,23 @@ class Driver:
         progress, best = setup.progress, self._snapshot.best if self._snapshot else None
         if self._snapshot and progress.is_finished(self.plan):
             return self._snapshot
-        with contextlib.closing(self.form_team(setup)) as team, self._control(progress) as control:
+        with (
+            contextlib.closing(self.form_team(setup)) as team,
+            self._control(progress) as control,
+            putting_off_sigterm() if self.checkpoint else contextlib.nullcontext(threading.Event()) as terminating,
+        ):
             # After a loss, secure the very first gain: losses may come faster than the interval.
             due = time.monotonic() + (0 if self._losses else _snapshot_interval(0))
             while True:
                 progress = self._run_round(team, progress, control)
                 is_late = time.monotonic() >= (self._deadline or math.inf)
-                if self.judge and (is_late or progress.is_between_epochs() or progress.is_finished(self.plan)):
+                # A run that may be resumed is judged only where an unbroken one would be.
+                if self.judge and (
+                    (is_late and not self.checkpoint) or progress.is_between_epochs() or progress.is_finished(self.plan)
+                ):
                     progress = progress.judged(self.judge(weights := team.weights()[0]))
                     best = best if progress.since_best() else weights.copy()
-                over = is_late or progress.is_finished(self.plan)
+                over = is_late or terminating.is_set() or progress.is_finished(self.plan)
                 regroup = not over and not progress.step and self.scheduler.workers() != workers
                 if over or regroup or time.monotonic() >= due:
                     began = time.monotonic()
@@ -128,7 +136,9 @@ class Driver:
     def _starting_point(self, n_rows: int, wanted: int) -> Snapshot:
         """The last snapshot, with the wanted number of replicas if that may change now."""
         if self._snapshot is None:
-            layout = Layout.choose(n_rows, wanted, self.trainer.max_block_rows, self.trainer.margin)
+            layout = Layout.choose(
+                n_rows, wanted, self.trainer.max_block_rows, self.trainer.margin, self.trainer.block_unit
+            )
             progress = Progress(self.plan.seed, layout, min(wanted, layout.leg_blocks))
             self._snapshot = Snapshot(self._first_weights, progress)
         progress = self._snapshot.progress

@@ -11,6 +11,7 @@ import dask.config
 import distributed
 
 from .cluster import Cluster
+from .connecting import check_installation
 from .threads import Threads
 
 Scheduler = Threads | Cluster
@@ -19,29 +20,20 @@ Scheduler = Threads | Cluster
 @contextlib.contextmanager
 def open_scheduler() -> Iterator[Scheduler]:
     """The user's active Client if there is one, or else threads. Leaving releases all that was made."""
-    if (client := _active_client()) is None:
+    if (client := active_client()) is None:
         yield Threads()
         return
+    check_installation(client)
     with client.as_current(), contextlib.closing(Cluster(client)) as cluster:
         yield cluster
 
 
 def count_cores() -> int:
     """The threads that a computation would have now. It does not wait for workers."""
-    client = _active_client()
+    client = active_client()
     return max(sum(client.nthreads().values()), 1) if client else Threads().workers()[0].threads
 
 
-def _active_client() -> Any:
+def active_client() -> Any:
     owner = getattr(dask.base.get_scheduler(), "__self__", None)
     return owner if isinstance(owner, distributed.Client) else None
-
-
-@contextlib.contextmanager
-def connect(address: str | None) -> Iterator[None]:
-    """Make the scheduler at an address the active one; with None, change nothing."""
-    if address is None:
-        yield
-        return
-    with distributed.Client(address):
-        yield

@@ -41,8 +41,9 @@ class Layout(NamedTuple):
     n_legs: int
 
     @classmethod
-    def choose(cls, n_rows: int, n_replicas: int, max_block_rows: int, margin: int) -> Layout:
+    def choose(cls, n_rows: int, n_replicas: int, max_block_rows: int, margin: int, unit: int = 1) -> Layout:
         block_rows = min(max(n_rows // (MIN_BLOCKS * n_replicas), MIN_BLOCK_ROWS), max_block_rows)
+        block_rows = max(block_rows // unit, 1) * unit
         n_legs = -(-n_rows // (LEG_ROWS * n_replicas))
         return cls(n_rows, block_rows, margin, n_legs if n_replicas == 1 else min(n_legs, MAX_ROUNDS))
 

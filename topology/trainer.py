@@ -93,6 +93,11 @@ class Trainer(Protocol):
         ...
 
     @property
+    def block_unit(self) -> int:
+        """A block's rows are a multiple of this."""
+        ...
+
+    @property
     def margin(self) -> int:
         """Rows of context needed on either side of a block."""
         ...

@@ -58,7 +58,7 @@ class Autoencoder(TransformerMixin, NetworkModel):
         return self._learn(X, y, sample_weight)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Train for ``epochs`` more, with the rate falling from its start again. The first fit fixes the encoder."""
+        """Train for ``epochs`` more, by default one, with the rate falling again. The first fit fixes the encoder."""
         return self._learn(X, y, sample_weight, go_on=True)
 
     def reconstruction_error(self, X: Any) -> Any:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,8 +21,13 @@ KIND = "Checkpoint"
 class CheckpointFile:
     """It refuses a file that was made with other settings or from other data, and never overwrites one."""
 
-    def __init__(self, path: str | os.PathLike[str], settings: Mapping[str, Any], learned: np.ndarray | None) -> None:
-        """``learned`` is the first matrix of the model that the run starts from, if there is one."""
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        settings: Mapping[str, Any],
+        has_ended: Callable[[Mapping[str, np.ndarray]], bool] | None,
+    ) -> None:
+        """``has_ended`` says whether a file's arrays are the model that this run starts from, if there is one."""
         self._path, self._settings = check_writable(path), json.loads(json.dumps(settings, default=plain))
         self._stored = read_model(self._path, mmap=True) if self._path.exists() else None
         self._data: dict[str, Any] = {}
@@ -31,7 +36,7 @@ class CheckpointFile:
             return
         if self._stored.kind != KIND:
             raise ValueError(f"{path} holds a {self._stored.kind}, not a checkpoint. Choose another path.")
-        if learned is not None and np.array_equal(self._stored.arrays["weights"][0], learned):
+        if has_ended and has_ended(self._stored.arrays):
             self._stored = None  # It ended in the very model that is now trained further.
             return
         for name, value in self._settings.items():

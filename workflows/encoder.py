@@ -10,7 +10,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import scipy.sparse
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -24,6 +24,7 @@ from ..ops.features.terms import Limits
 from ..topology.chunks import Chunks
 from ..topology.schedulers import Scheduler, open_scheduler
 from . import parameters as allowed
+from .display import Displayed
 from .features import LIMIT_RULES
 from .lazy import map_to_array
 from .planning import FEATURES, Defaults, Planner
@@ -43,7 +44,7 @@ _RULES = {
 }
 
 
-class FeatureEncoder(Storable, TransformerMixin, BaseEstimator):
+class FeatureEncoder(Storable, TransformerMixin, Displayed):
     """Turn a table of numbers, categories, dates and text into a matrix, with one pass for all statistics.
 
     Parameters
@@ -194,6 +195,12 @@ class FeatureEncoder(Storable, TransformerMixin, BaseEstimator):
         self._keep(Fitted.new(recipe, statistics, bool(self.drop_first)))
         self._inputs, self._had_names, self._target_name = tuple(table.inputs), table.has_names, table.target_name
         return readings
+
+    def _overview(self) -> tuple[str, pd.DataFrame]:
+        return self._size(), self.describe()
+
+    def _size(self) -> str:
+        return f"{self._fitted.statistics.n_rows:,} rows, {self.info_.n_columns:,} encoded columns"
 
     def _keep(self, fitted: Fitted) -> None:
         _ = fitted.info  # If there can be no layout, the encoder stays as it was.

@@ -17,6 +17,7 @@ from ..ops.features.alphabet import Alphabet
 from ..ops.features.data_info import DataInfo
 from ..ops.features.recipe import Recipe
 from ..ops.features.values import Levels
+from ..ops.formats.html import card
 from ..ops.metrics import ClassScores, RegressionScores
 from ..ops.regrouping import deal_rows
 from ..topology.blas import single_threaded_blas
@@ -40,6 +41,10 @@ class Scores(dict[str, float]):
 
     confusion_matrix: pd.DataFrame
     roc_curve: pd.DataFrame
+
+    def _repr_html_(self) -> str:
+        matrices = [self.confusion_matrix] if hasattr(self, "confusion_matrix") else []
+        return card("Scores", "", pd.DataFrame([self], pd.Index([""])), *matrices)
 
 
 def evaluate(model: Any, table: Any, target: Any, *, sample_weight: Any = None, offset: Any = None) -> Scores:
@@ -133,6 +138,8 @@ class GroupFolds(Folds):
 
 
 def fit_and_measure(model: Any, table: Table, folds: Folds, fold: int) -> Scores:
+    if getattr(model, "checkpoint", None):
+        model.set_params(checkpoint=None)  # It belongs to the fit on all rows.
     model.fit(replace(table, row_filter=folds.pick(fold, inside=False)), None)
     return measure(model, replace(table, row_filter=folds.pick(fold, inside=True)))
 

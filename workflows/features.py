@@ -65,7 +65,11 @@ class Feature:
         # As tuples, so that a feature is hashable and equals its saved self.
         lists = {name: value for name, value in vars(self).items() if name != "vectors" and is_list_like(value)}
         vars(self).update({name: tuple(value) for name, value in lists.items()})
-        allowed.check_parameters(vars(self), {"column": _COLUMN, **LIMIT_RULES, **self._RULES})
+        allowed.check_parameters(vars(self), self.rules())
+
+    @classmethod
+    def rules(cls) -> dict[str, allowed.Rule]:
+        return {"column": _COLUMN, **LIMIT_RULES, **cls._RULES}
 
     def __repr__(self) -> str:
         shown = [

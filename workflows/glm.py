@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..ops.design import Design
 from ..ops.features.data_info import DataInfo
 from ..ops.features.values import OFFSET
+from ..ops.formats.html import MAX_ROWS
 from ..ops.linear.families import Family, Tweedie, for_classes
 from ..ops.linear.objective import Loss
 from ..ops.linear.products import predictor
@@ -122,6 +123,12 @@ class _GLM(TableModel):
     null_deviance_ = property(lambda self: self._report.null_deviance)
     aic_ = property(lambda self: self._report.aic)
     dispersion_ = property(lambda self: self._report.dispersion)
+
+    def _overview(self) -> tuple[str, pd.DataFrame]:
+        remark = f"{self.encoder_._size()}; alpha {self.alpha_:.3g}; deviance {self.deviance_:,.1f}"
+        if len(summary := self.summary()) <= MAX_ROWS:
+            return remark, summary
+        return f"{remark}; the largest coefficients first", summary.iloc[np.argsort(-summary["coef"].abs().to_numpy())]
 
     def _set_up(self, data: EncodedTable) -> tuple[Loss, float, np.ndarray]:
         """The loss, the weight of all rows, and the target's mean or the classes' shares."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
@@ -17,6 +18,8 @@ from . import parameters as allowed
 from .encoded import EncodedTable
 from .models import CLASS_WEIGHT, Classifier, Regressor, check_target_range
 from .networks import RULES, NetworkModel, Task, estimator
+
+_SAMPLE_ROWS = 100_000
 
 
 @estimator
@@ -41,14 +44,14 @@ class MLPClassifier(Classifier, NetworkModel):
         The chance that an input, or a hidden unit, is left out for a row.
     l1, l2 : float
         Add ``l1 * |w|_1 + l2 / 2 * |w|^2`` to the mean loss. Biases are free. ``l2`` is by default 3 over the number
-        of rows.
+        of rows, and at most 0.01.
     early_stopping : bool, optional
         Hold out rows, score them after each epoch, and keep the best model. By default it is on if ``epochs`` is not
         given and there are 1,000 rows or more.
     validation_fraction : float
         One row in ``round(1 / validation_fraction)`` is held out.
-    patience : int
-        Stop after so many epochs that are no better than the best.
+    patience : int, optional
+        Stop after so many epochs that are no better than the best; by default 5, or a quarter of ``epochs``.
     class_weight : "balanced" or dict, optional
     max_time, replicas, deterministic, checkpoint, n_jobs, random_state
         As for `Word2Vec`.
@@ -82,7 +85,7 @@ class MLPClassifier(Classifier, NetworkModel):
         return self._learn(X, y, sample_weight)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
-        """Train for ``epochs`` more, with the rate falling from its start again.
+        """Train for ``epochs`` more, by default one, with the rate falling again.
 
         The first fit fixes the encoder, so it must see all of ``classes``.
         """
@@ -108,13 +111,14 @@ class MLPRegressor(Regressor, NetworkModel):
     """A neural network that predicts a number from raw columns.
 
     The attributes, and the parameters that are not listed here, are those of `MLPClassifier`. The losses in
-    ``history_`` are of the target over its standard deviation, or for Poisson's over its mean.
+    ``history_`` are of the target over its spread, or for Poisson's over its mean. The spread is the standard
+    deviation, as the quartiles show it if the loss is a robust one.
 
     Parameters
     ----------
     loss : {"squared", "absolute", "huber", "quantile", "poisson"}
     delta : float, optional
-        The error at which Huber's loss turns linear. By default it is the target's standard deviation.
+        The error at which Huber's loss turns linear. By default it is the target's spread.
     quantile : float
     """
 
@@ -133,27 +137,41 @@ class MLPRegressor(Regressor, NetworkModel):
         return self._learn(X, y, sample_weight)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train for ``epochs`` more, with the rate falling from its start again. The first fit fixes the encoder."""
+        """Train for ``epochs`` more, by default one, with the rate falling again. The first fit fixes the encoder."""
         return self._learn(X, y, sample_weight, go_on=True)
 
     def _task(self, data: EncodedTable, mean_weight: float) -> Task:
-        family = self._family(moments := data.encoder._fitted.statistics.target)
-        if isinstance(family, Residuals):
-            return Task(Supervised(family, mean_weight), np.zeros(1))
-        check_target_range(moments, family, "loss='poisson'")
-        return Task(Supervised(family, mean_weight * moments.mean[0]), family.start(moments.mean))
-
-    def _family(self, moments: Moments) -> Tweedie | Residuals:
+        moments = data.encoder._fitted.statistics.target
         if self.loss == "poisson":
-            return self._scored_family()
-        deviation = float(np.sqrt(moments.variance[0])) or 1.0
-        return Residuals(self.loss, moments.mean[0], deviation, (self.delta or deviation) / deviation, self.quantile)
+            check_target_range(moments, family := Tweedie(1, "log"), "loss='poisson'")
+            return Task(Supervised(family, mean_weight * moments.mean[0]), family.start(moments.mean), (0.0, 1.0))
+        units = self._units if data.encoder is getattr(self, "encoder_", None) else self._measure_target(data, moments)
+        return Task(Supervised(self._family(units), mean_weight), np.zeros(1), units)
 
-    def _scored_family(self) -> Tweedie:
-        return Tweedie(1, "log") if self.loss == "poisson" else Tweedie(0, "identity")
+    def _measure_target(self, data: EncodedTable, moments: Moments) -> tuple[float, float]:
+        """A centre and a spread. The robust losses get the median and the quartiles of a sample."""
+        deviation = float(np.sqrt(moments.variance[0])) or 1.0
+        if self.loss == "squared":
+            return float(moments.mean[0]), deviation
+        step = math.ceil(moments.count[0] / _SAMPLE_ROWS)
+        sample = data.run(lambda chunks: chunks.map_with(_every_nth_response, chunks.offsets[:-1], step).compute())
+        low, median, high = np.quantile(np.concatenate(sample), [0.25, 0.5, 0.75]).tolist()
+        return median, (high - low) / 1.349 or deviation
+
+    def _family(self, units: tuple[float, float]) -> Tweedie | Residuals:
+        if self.loss == "poisson":
+            return Tweedie(1, "log")
+        return Residuals(self.loss, *units, self.delta / units[1] if self.delta else 1.0, self.quantile)
+
+    def _scored_family(self) -> Tweedie | Residuals:
+        return self._family(self._units)
 
     def _count_outputs(self, info: DataInfo) -> int:
         return 1
 
     def _predictor(self) -> Callable[[Design], np.ndarray]:
-        return functools.partial(self._trained.predict, self._family(self.encoder_._fitted.statistics.target))
+        return functools.partial(self._trained.predict, self._scored_family())
+
+
+def _every_nth_response(design: Any, first_row: int, step: int) -> np.ndarray:
+    return design.response[-first_row % step :: step]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,6 +19,7 @@ from ..ops.features.values import OFFSET
 from ..ops.linear.families import Tweedie
 from ..topology.blas import single_threaded_blas
 from . import parameters as allowed
+from .display import Displayed
 from .encoded import EncodedTable
 from .encoder import FeatureEncoder
 from .evaluation import measure
@@ -34,7 +35,7 @@ CLASS_WEIGHT = allowed.Rule(
 ).or_none()
 
 
-class TableModel(Storable, BaseEstimator):
+class TableModel(Storable, Displayed):
     features: Sequence[Any] | None
     encoder_: FeatureEncoder
     _offset: str | None = None  # The column that was the fit's offset, "" if that was not a column, or None.

@@ -49,18 +49,20 @@ RULES = {
     "validation_fraction": allowed.Rule(
         "above 0 and at most 0.5", lambda value: allowed.POSITIVE.accepts(value) and value <= 0.5
     ),
-    "patience": allowed.whole(1),
+    "patience": allowed.whole(1).or_none(),
     **RUN_RULES,
 }
 _OPTIMISERS = {"adam": (ADAM, 3e-3), "sgd": (MOMENTUM, 0.05)}  # With their default rates.
 _MIN_STEPS = 1000  # By default a small table gets as many epochs as make so many.
 _MIN_ROWS_TO_HOLD_OUT = 1000
+_MIN_PENALISED_ROWS = 300  # With fewer, the default penalty would leave a constant model.
 _SCORED_ROWS = 2**14
 
 
 class Task(NamedTuple):
     criterion: Criterion
     output_bias: np.ndarray  # With no other weights, it gives the best constant prediction.
+    units: tuple[float, float] = (0.0, 1.0)  # The centre and the spread of a target, which an output is in terms of.
 
 
 # scikit-learn needs each class to list all of its parameters. A dataclass inherits them.
@@ -85,7 +87,7 @@ class NetworkModel(TableModel):
     l2: float | None = None
     early_stopping: bool | None = None
     validation_fraction: float = 0.1
-    patience: int = 5
+    patience: int | None = None
     max_time: float | None = None
     replicas: int | None = None
     deterministic: bool = False
@@ -95,7 +97,7 @@ class NetworkModel(TableModel):
 
     _SCALING = "temper"
     _L2_ROWS = 3.0  # The default penalty, times the number of rows.
-    _STATE = ("encoder_", "_matrices", "history_", "best_epoch_", "n_replicas_")
+    _STATE = ("encoder_", "_matrices", "_units", "history_", "best_epoch_", "n_replicas_")
     _RULES: ClassVar[Mapping[str, allowed.Rule]] = RULES
 
     @property
@@ -118,19 +120,22 @@ class NetworkModel(TableModel):
         if go_on:
             self._check_stored()
             table = self._table(table)
-        checkpoint = self._open_checkpoint()
+        checkpoint = self._open_checkpoint(go_on)
         with EncodedTable._of(table, self.encoder_) if go_on else self._encode(table, scaling=self._SCALING) as data:
             _, n_rows, weight = np.sum(data.sizes, axis=0)
             if not n_rows:
                 raise ValueError("No row has a target and a weight above zero, so there is nothing to train on.")
-            task, (plan, schedule) = self._task(data, weight / n_rows), self._plan(int(n_rows), go_on)
+            n_fitted = data.encoder._fitted.statistics.n_rows
+            task, (plan, schedule) = self._task(data, weight / n_rows), self._plan(int(n_rows), n_fitted, go_on)
             network = self._network(data.info)
             fresh = functools.partial(random_matrices, network, data.info.entries_per_row, task.output_bias)
             trainer = NetworkTrainer(
                 network,
                 task.criterion,
                 schedule,
-                penalty := Penalty(self.l1, self._L2_ROWS / n_rows if self.l2 is None else self.l2),
+                penalty := Penalty(
+                    self.l1, self._L2_ROWS / max(n_rows, n_fitted, _MIN_PENALISED_ROWS) if self.l2 is None else self.l2
+                ),
                 self._presence(data, penalty),
                 functools.partial(as_they_are, self._matrices) if go_on else fresh,
                 Dropout(float(self.input_dropout), float(self.hidden_dropout)),
@@ -144,8 +149,15 @@ class NetworkModel(TableModel):
         matrices = network.matrices(last[0] if best is None else best)
         trainer.check_weights(matrices)
         self._keep(matrices, progress, go_on)
+        self._units = task.units
         self.encoder_, self.n_replicas_, self._trained = data.encoder, progress.replicas, Trained.of(network, matrices)
         return self
+
+    def _overview(self) -> tuple[str, pd.DataFrame]:
+        layers = " > ".join(map(str, self._trained.network.sizes))
+        return f"{self.encoder_._size()} > {layers}; epoch {self.best_epoch_} was kept", self.history_.dropna(
+            axis=1, how="all"
+        )
 
     def _task(self, data: EncodedTable, mean_weight: float) -> Task:
         raise NotImplementedError
@@ -163,19 +175,19 @@ class NetworkModel(TableModel):
         sizes = *map(int, self._hidden_sizes(info)), self._count_outputs(info)
         return Network(info.n_columns, info.columns.numbers, sizes, self.activation, self._linear_layer(sizes))
 
-    def _plan(self, n_rows: int, go_on: bool) -> tuple[Plan, Schedule]:
-        stops = (
-            self.epochs is None and n_rows >= _MIN_ROWS_TO_HOLD_OUT
-            if self.early_stopping is None
-            else self.early_stopping
-        )
+    def _plan(self, n_rows: int, n_fitted: int, go_on: bool) -> tuple[Plan, Schedule]:
+        is_usual = self.epochs is None and n_rows >= _MIN_ROWS_TO_HOLD_OUT and not go_on
+        stops = is_usual if self.early_stopping is None else self.early_stopping
         if stops and n_rows < 2 * round(1 / self.validation_fraction):
             raise ValueError(f"{n_rows} rows are too few to hold some out. Pass early_stopping=False.")
         n_rows = round(n_rows * (1 - self.validation_fraction * stops))
         batch_size = int(self.batch_size or np.clip(n_rows // 16, 8, 128))
-        epochs = self.epochs or max(math.ceil(_MIN_STEPS / math.ceil(n_rows / batch_size)), 10)
+        epochs = self.epochs or (1 if go_on else max(math.ceil(_MIN_STEPS / math.ceil(n_rows / batch_size)), 10))
         optimiser, rate = _OPTIMISERS[self.optimizer]
-        plan = plan_run(self, epochs, len(self.history_) if go_on else 0, patience=self.patience if stops else None)
+        if go_on:  # A few rows must not undo what many have taught.
+            rate *= min(n_rows / n_fitted, 1) ** 0.5
+        patience = (self.patience or max(int(epochs) // 4, 5)) if stops else None
+        plan = plan_run(self, epochs, len(self.history_) if go_on else 0, patience=patience)
         n_steps = epochs * math.ceil(n_rows / batch_size)
         return plan, Schedule(
             optimiser, float(self.learning_rate or rate), min(batch_size, n_rows), n_steps, float(self.momentum)
@@ -196,13 +208,20 @@ class NetworkModel(TableModel):
             np.divide(*passes.total(add_losses, weights, trainer.network, trainer.criterion))
         )
 
-    def _open_checkpoint(self) -> CheckpointFile | None:
+    def _open_checkpoint(self, go_on: bool) -> CheckpointFile | None:
         if self.checkpoint is None:
             return None
         settings = {
             name: repr(value) for name, value in self._stored_parameters().items() if name not in ("n_jobs", "max_time")
         }
-        return CheckpointFile(self.checkpoint, settings | {"model": type(self).__name__}, None)
+        return CheckpointFile(
+            self.checkpoint, settings | {"model": type(self).__name__}, self._has_ended if go_on else None
+        )
+
+    def _has_ended(self, arrays: Mapping[str, np.ndarray]) -> bool:
+        """Whether a checkpoint is that of the run which gave this model."""
+        kept, network = arrays.get("best", arrays["weights"][0]), self._trained.network
+        return len(kept) == network.shape[0] and np.array_equal(network.matrices(kept)[0], self._matrices[0])
 
     def _keep(self, matrices: list[np.ndarray], progress: Progress, go_on: bool) -> None:
         rows = [
@@ -222,6 +241,9 @@ class NetworkModel(TableModel):
         allowed.check_parameters(self.get_params(), self._RULES)
         if [matrix.shape[1] for matrix in self._matrices[:-1]] != list(self._hidden_sizes(self.encoder_.info_)):
             raise ValueError("hidden_layer_sizes has changed since the model was fitted. Call fit to start anew.")
-        self._trained = Trained.of(self._network(self.encoder_.info_), self._matrices)
+        if not hasattr(self, "_trained"):
+            self._trained = Trained.of(self._network(self.encoder_.info_), self._matrices)
+        if self._trained.network.activation != self.activation:
+            raise ValueError("activation has changed since the model was fitted. Call fit to start anew.")
         if not np.isfinite(self._trained.weights).all():
             raise ValueError("the weights are not finite")

@@ -13,7 +13,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -31,6 +31,7 @@ from ..topology.plan import Epoch
 from ..topology.rounds import Driver
 from ..topology.schedulers import open_scheduler
 from . import word2vec_setup as setup
+from .display import Displayed
 from .memory import find_shortage
 from .progress import progress_bar
 from .text_input import as_column, map_rows, pin_column
@@ -41,7 +42,7 @@ _NOTHING_LEARNED = (
 )
 
 
-class Word2Vec(TransformerMixin, BaseEstimator):
+class Word2Vec(TransformerMixin, Displayed):
     """Learn word vectors from text, on all cores.
 
     Parameters
@@ -263,6 +264,9 @@ class Word2Vec(TransformerMixin, BaseEstimator):
         tags.input_tags.two_d_array = False
         tags.non_deterministic = self.n_jobs != 1 and not self.deterministic
         return tags
+
+    def _overview(self) -> tuple[str, pd.DataFrame]:
+        return f"{len(self.vectors_):,} words, {self.vectors_.vector_size} dimensions", self.history_
 
     def _tokeniser(self) -> Tokeniser:
         return Tokeniser(bool(self.lowercase), self.token_pattern)

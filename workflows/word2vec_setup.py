@@ -22,7 +22,7 @@ from .runs import RUN_RULES, plan_run
 if TYPE_CHECKING:
     from .word2vec import Word2Vec
 
-_RULES = {
+RULES = {
     "vector_size": allowed.whole(1, 2**16),
     "window": allowed.whole(1, 10_000),
     "min_count": allowed.whole(0),
@@ -52,7 +52,7 @@ _RATE_GROWTH = {("negative", "curvature"): 0.08}
 
 def check(model: Word2Vec, learned: Learned | None) -> None:
     """Raise unless the parameters are allowed, go together, and suit what has been learned."""
-    allowed.check_parameters(model.get_params(), _RULES)
+    allowed.check_parameters(model.get_params(), RULES)
     hierarchical = model.objective == "hierarchical"
     if not hierarchical and not model.negative:
         raise ValueError("negative=0 would learn nothing. Use 1 or more, or objective='hierarchical'.")
@@ -75,7 +75,8 @@ def open_checkpoint(model: Word2Vec, before: Learned | None) -> CheckpointFile |
         return None
     settings = stored_parameters(model)
     del settings["n_jobs"], settings["max_time"]
-    return CheckpointFile(model.checkpoint, settings, before.vectors.matrix if before else None)
+    has_ended = before and (lambda arrays: np.array_equal(arrays["weights"][0], before.vectors.matrix))
+    return CheckpointFile(model.checkpoint, settings, has_ended)
 
 
 def make_trainer(

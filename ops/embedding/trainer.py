@@ -40,6 +40,8 @@ class Word2VecTrainer:
     rate_growth: float = 0.0  # The rate is multiplied by the number of replicas to this power.
     n_replicas: int = 1
 
+    block_unit = 1
+
     @property
     def shape(self) -> tuple[int, int, int]:
         return 2, len(self.counts), self.vector_size

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from ..features.alphabet import Alphabet
 from ..formats import vector_files
+from ..formats.html import card
 from . import evaluation
 from .neighbours import inverse_norms, nearest, unit
 
@@ -81,6 +82,12 @@ class WordVectors:
 
     def __repr__(self) -> str:
         return f"<WordVectors: {len(self):,} words, {self.vector_size} dimensions>"
+
+    def _repr_html_(self) -> str:
+        first = self.alphabet.values[:8].to_pylist()
+        head = pd.DataFrame(self.matrix[:8, :6].astype(float), pd.Index(first, name="word"))
+        nearest = [", ".join(map(str, self.most_similar(word, 3).index)) for word in first]
+        return card("WordVectors", f"{len(self):,} words, {self.vector_size} dimensions", head.assign(nearest=nearest))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.alphabet, self.matrix)

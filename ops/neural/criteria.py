@@ -59,6 +59,11 @@ class Residuals(NamedTuple):
     def predict(self, outputs: np.ndarray) -> np.ndarray:
         return self.mean + self.deviation * outputs[:, 0]
 
+    def half_deviance(self, y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """The loss in the target's own units."""
+        losses = self.derivatives((predicted[:, None] - self.mean) / self.deviation, y).loss
+        return losses * self.deviation ** (2 if self.loss in ("squared", "huber") else 1)
+
     def derivatives(self, outputs: np.ndarray, y: np.ndarray) -> Derivatives:
         errors = outputs[:, 0] - (y - self.mean) / self.deviation
         if self.loss in ("squared", "huber"):

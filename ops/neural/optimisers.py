@@ -30,7 +30,13 @@ class Update(NamedTuple):
 
 @step
 def update_row(
-    weights: np.ndarray, row: int, gradient: np.ndarray, penalised: np.ndarray, penalty: Any, update: Update
+    weights: np.ndarray,
+    states: np.ndarray,
+    row: int,
+    gradient: np.ndarray,
+    penalised: np.ndarray,
+    penalty: Any,
+    update: Update,
 ) -> None:
     """Take a step on as many weights as ``penalised`` is long. It holds a 1 for each, or a 0 for a bias.
 
@@ -38,11 +44,11 @@ def update_row(
     step, so it gives exact zeros. Adam and momentum also step on the row's padding, which nothing reads.
     """
     if update.optimiser == ADAM:
-        _adam(weights[0, row], weights[1, row], weights[2, row], gradient, penalised, penalty, update)
+        _adam(weights[row], states[0, row], states[1, row], gradient, penalised, penalty, update)
     elif update.optimiser == MOMENTUM:
-        _momentum(weights[0, row], weights[1, row], gradient, penalised, penalty, update)
+        _momentum(weights[row], states[0, row], gradient, penalised, penalty, update)
     else:
-        _adagrad(weights[0, row], gradient[: len(penalised)], penalty, update)
+        _adagrad(weights[row], gradient[: len(penalised)], penalty, update)
 
 
 @staged

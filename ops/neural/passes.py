@@ -43,6 +43,7 @@ def forward(
 def backward(
     layers: Layers,
     weights: np.ndarray,
+    dense_states: np.ndarray,
     n: int,
     n_dense: int,
     dropout: Dropout,
@@ -65,7 +66,13 @@ def backward(
         multiply(layers.sgemm, deltas, below[:n, : size + 1], scratch.gradient[:n_outputs, : size + 1], (True, False))
         for j in range(n_outputs):
             update_row(
-                weights, start + j, scratch.gradient[j], scratch.penalised[layer][: size + 1], np.float32(1), update
+                weights[0],
+                dense_states,
+                start + j,
+                scratch.gradient[j],
+                scratch.penalised[layer][: size + 1],
+                np.float32(1),
+                update,
             )
     size = layers.sizes[0]
     multiply(
@@ -76,10 +83,18 @@ def backward(
         (True, False),
     )
     for j in range(n_dense):
-        update_row(weights, j, scratch.gradient[j], scratch.penalised[0][:size], np.float32(j < n_dense - 1), update)
+        update_row(
+            weights[0],
+            dense_states,
+            j,
+            scratch.gradient[j],
+            scratch.penalised[0][:size],
+            np.float32(j < n_dense - 1),
+            update,
+        )
     for slot in range(_sum_by_row(n, size, scratch)):
         row = scratch.slot_rows[slot]
-        update_row(weights, row, scratch.sums[slot], scratch.penalised[0][:size], rarity[row], update)
+        update_row(weights[0], weights[1:], row, scratch.sums[slot], scratch.penalised[0][:size], rarity[row], update)
         scratch.slot_of[row], touched[row] = -1, True
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -65,7 +66,11 @@ class NetworkTrainer:
 
     @property
     def max_block_rows(self) -> int:
-        return BATCHES_PER_BLOCK * self.schedule.batch_size * self.split
+        return BATCHES_PER_BLOCK * self.block_unit
+
+    @property
+    def block_unit(self) -> int:
+        return self.schedule.batch_size * self.split
 
     def prepare(self, n_replicas: int) -> NetworkTrainer:
         """Replicas share the steps out. Where that leaves each with few, they take more, on smaller batches."""
@@ -96,7 +101,7 @@ class NetworkTrainer:
         touched = np.zeros(self.shape[:2], bool)
         touched[0, : self.network.n_dense] = touched[0, self.network.starts[1] :] = True
         tally, scratch, n_outputs = Tally(), None, self.network.sizes[-1]
-        with single_threaded_blas(), np.errstate(all="ignore"):
+        with single_threaded_blas(), np.errstate(all="ignore"), self._dense_states(weights, n_threads) as states:
             for span, seed, start, stop in visits:
                 design, random, loss = span.rows, np.random.default_rng([seed, span.position]), 0.0
                 rows, order, scratch = design.rows(), random.permutation(len(design)), self._room(design, scratch)
@@ -107,7 +112,16 @@ class NetworkTrainer:
                     np.divide(slopes, size, out=scratch.deltas[-1, :n, :n_outputs], casting="same_kind")
                     update = self._update(start + (stop - start) * first / len(design), n / size)
                     backward(
-                        layers, weights, n, self.network.n_dense, self.dropout, update, rarity, touched[0], scratch
+                        layers,
+                        weights,
+                        states,
+                        n,
+                        self.network.n_dense,
+                        self.dropout,
+                        update,
+                        rarity,
+                        touched[0],
+                        scratch,
                     )
                     loss += total
                 tally = tally.merge(Tally(loss, len(design), len(design)))
@@ -115,6 +129,18 @@ class NetworkTrainer:
                     break
         touched[1 : 1 + N_STATES[self.schedule.optimiser]] = touched[0]
         return tally, touched
+
+    @contextlib.contextmanager
+    def _dense_states(self, weights: np.ndarray, n_threads: int) -> Iterator[np.ndarray]:
+        """Every batch writes all of these, so each thread has its own. Sharing triples the traffic between cores."""
+        shared = weights[1 : 1 + N_STATES[self.schedule.optimiser]]
+        own = shared if n_threads == 1 else aligned_zeros(*shared.shape)
+        spans = [] if own is shared else [slice(self.network.n_dense), slice(self.network.starts[1], None)]
+        for span in spans:
+            own[:, span] = shared[:, span]
+        yield own
+        for span in spans:
+            shared[:, span] = own[:, span]
 
     def _room(self, design: Design, scratch: Scratch | None) -> Scratch:
         needed = count_entries(design, self.schedule.batch_size)

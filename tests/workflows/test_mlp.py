@@ -5,6 +5,7 @@ import dask
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from faults import killing
 from sklearn.base import clone
 from sklearn.datasets import load_digits
@@ -154,6 +155,31 @@ def test_partial_fit_goes_on_from_the_weights():
     model = cw.MLPClassifier(**SMALL, epochs=3).fit(rings(), "label").partial_fit(rings(seed=1), "label")
     assert model.history_.index.tolist() == [1, 2, 3, 4, 5, 6]
     assert model.history_.loc[4, "loss"] < model.history_.loc[2, "loss"]
+
+
+def test_a_few_more_rows_do_not_undo_a_fit_and_take_its_checkpoint_over(tmp_path):
+    model = cw.MLPClassifier(**SMALL, checkpoint=tmp_path / "run").fit(rings(), "label")
+    assert model.partial_fit(rings(32, seed=2), "label").score(rings(seed=1), "label") > 0.93
+
+
+def test_a_checkpoint_tells_sparse_values_apart(tmp_path):
+    X, model = scipy.sparse.random(200, 5, 0.5, random_state=0), cw.MLPRegressor(epochs=1, checkpoint=tmp_path / "run")
+    with pytest.raises(ValueError, match="from other data"):
+        model.fit(X, np.arange(200)).fit(-X, np.arange(200))
+
+
+def test_a_large_batch_is_one_step():
+    table = pd.DataFrame({"x": np.linspace(-1, 1, 5000), "y": np.linspace(-1, 1, 5000)})
+    options = {"hidden_layer_sizes": (), "optimizer": "sgd", "learning_rate": 1, "momentum": 0, "l2": 0}
+    model = cw.MLPRegressor([cw.Numeric("x", scaling="standardize")], epochs=1, batch_size=5000, **options)
+    assert model.fit(table, "y").score(table, "y") > 0.9999  # On a unit quadratic, one such step is exact.
+
+
+@pytest.mark.parametrize("loss", ["absolute", "huber"])
+def test_an_outlier_does_not_ruin_a_robust_loss(loss):
+    table = rings().assign(y=lambda t: np.where(t.index == 5, 1e6, 3 * t["a"]))
+    model = cw.MLPRegressor(["a"], **SMALL, loss=loss, epochs=10).fit(table, "y")
+    assert cw.evaluate(model, table[6:], "y")["mae"] < 0.1
 
 
 @pytest.mark.parametrize("kind", [cw.MLPClassifier, cw.GLMClassifier])

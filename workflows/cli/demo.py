@@ -1,41 +1,49 @@
-"""The demo: word vectors from the docstrings of libraries that are installed anyway."""
+"""The demo: which library's documentation is a paragraph from?"""
 
-import importlib.util
-import re
 import time
-from pathlib import Path
 
 import click
-import dask.dataframe as dd
 import pandas as pd
 
+from ..encoder import FeatureEncoder
+from ..evaluation import Folds, fit_and_measure
+from ..examples import example_table
+from ..features import Embedding, Ngrams
+from ..glm import GLMClassifier
+from ..loading import load
+from ..table_input import Table
 from ..word2vec import Word2Vec
+from .tables import format_description
 
-LIBRARIES = ["numpy", "scipy", "pandas", "sklearn"]
 QUERIES = ["mean", "matrix", "classifier", "timezone", "fourier", "csv"]
-_DOCSTRING = re.compile(r'"""(.*?)"""', re.DOTALL)
+SENTENCES = [
+    "Group the rows by the index labels.",
+    "Fit the estimator on the training samples.",
+    "Design a lowpass filter.",
+]
 
 
-def run_demo() -> None:
-    frame = dd.from_map(
-        read_docstrings, LIBRARIES, meta=pd.DataFrame({"library": [], "text": []}, dtype="str")
-    ).persist()
-    sizes = frame["library"].value_counts().compute()
-    click.echo("Paragraphs of docstrings: " + ", ".join(f"{name} {sizes[name]:,}" for name in LIBRARIES))
+def run_demo(output: str) -> None:
     began = time.monotonic()
-    model = Word2Vec(epochs=15, token_pattern=r"[a-z]{2,}", random_state=0).fit(frame["text"])
-    seconds = time.monotonic() - began
-    click.echo(f"Learned {len(model.vectors_):,} words from {model.counts_.sum():,} tokens in {seconds:.1f} s\n")
+    table = example_table().persist()
+    click.echo("1. Paragraphs from the docstrings of four installed libraries\n")
+    click.echo(format_description(FeatureEncoder().fit(table, "library").describe()))
+
+    words = Word2Vec(50, epochs=15, token_pattern=r"[a-z]{2,}", random_state=0).fit(table["text"])
+    click.echo(f"\n2. Vectors for {len(words.vectors_):,} words, from {words.counts_.sum():,} tokens\n")
     for word in QUERIES:
-        click.echo(f"{word:>12}: {', '.join(model.vectors_.most_similar(word, topn=7).index)}")
+        click.echo(f"{word:>12}: {', '.join(words.vectors_.most_similar(word, topn=7).index)}")
 
+    model = GLMClassifier(
+        [Ngrams("text", (1, 2)), Embedding("text", words.vectors_, token_pattern=words.token_pattern), ...]
+    )
+    scores = fit_and_measure(model, Table.of(table, "library"), Folds(5, 0), 0)
+    click.echo(f"\n3. A classifier of the library, on {model.encoder_.info_.n_columns:,} columns from text and table\n")
+    click.echo(f"{scores.confusion_matrix.astype(int)}\n\nAccuracy on a held-out fifth: {scores['accuracy']:.3f}")
 
-def read_docstrings(library: str) -> pd.DataFrame:
-    """The distinct paragraphs of prose, read from the source so that nothing need be imported."""
-    spec = importlib.util.find_spec(library)
-    assert spec is not None and spec.origin is not None  # noqa: PT018
-    root = Path(spec.origin).parent
-    sources = (path for path in sorted(root.rglob("*.py")) if "tests" not in path.relative_to(root).parts)
-    docstrings = (text for path in sources for text in _DOCSTRING.findall(path.read_text("utf-8")))
-    paragraphs = (paragraph for text in docstrings for paragraph in text.split("\n\n") if ">>>" not in paragraph)
-    return pd.DataFrame({"library": library, "text": list(dict.fromkeys(paragraphs))})
+    model.save(output)
+    new = pd.DataFrame({"text": SENTENCES, "owner": "function", "position": 0, "lines": 1})
+    click.echo(f"\n4. Saved {output}, and loaded it again to predict from raw columns\n")
+    for sentence, library in zip(SENTENCES, load(output).predict(new), strict=True):
+        click.echo(f"{library:>12}: {sentence}")
+    click.echo(f"\nAll in {time.monotonic() - began:.1f} s")

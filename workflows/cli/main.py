@@ -2,14 +2,15 @@
 
 import click
 
+from .jobs import run
 from .models import predict, train
-from .shared import running, scheduler_option
+from .shared import check_model_path, running, scheduler_option
 from .tables import describe, export
 from .words import embed, similar
 
 
 @click.group(
-    commands=[describe, export, train, predict, embed, similar],
+    commands=[describe, export, train, predict, embed, similar, run],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="chunkwise")
@@ -18,10 +19,12 @@ def main() -> None:
 
 
 @main.command()
+@click.option("-o", "--output", default="demo.cw", show_default=True, metavar="MODEL", help="The model file to write.")
 @scheduler_option
-def demo(scheduler: str | None) -> None:
-    """Learn word vectors from the installed libraries' docstrings, and show some."""
+def demo(output: str, scheduler: str | None) -> None:
+    """Go from a table of installed docstrings to statistics, word vectors, a classifier and a saved model."""
     from .demo import run_demo
 
     with running(scheduler):
-        run_demo()
+        check_model_path(output)
+        run_demo(output)

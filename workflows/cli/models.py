@@ -70,6 +70,7 @@ def train(source: Input, target: str, output: str, task: str | None, scheduler: 
         table, features = Table.of(frame, target, *extras), declare(frame, **roles)
         options = {name: value for name, value in options.items() if value is not None}
         options |= {"family": "tweedie"} if "power" in options and "family" not in options else {}
+        options |= {"loss": "quantile"} if "quantile" in options and "loss" not in options else {}
         task, reason = (task, "as asked") if task else _choose_task(frame, target, features, options, extras[1])
         click.echo(f"{task.capitalize()} of {target!r}: {reason}")
         model = _make_model(task, features, options)

@@ -3,13 +3,20 @@
 import contextlib
 import functools
 import re
+import signal
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
 
-scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler, not on threads.")
+scheduler_option = click.option(
+    "--scheduler",
+    "--scheduler-file",
+    metavar="ADDRESS|FILE",
+    help="Run on this Dask scheduler.  [default: that of Dask's configuration, or threads]",
+)
 
 _READING = {
     "input_format": {"type": click.Choice(["csv", "tsv", "jsonl", "parquet"]), "help": "[default: by the suffix]"},
@@ -39,6 +46,7 @@ class Input(NamedTuple):
     def read_table(self) -> Any:
         from ..reading_tables import read_table
 
+        self.check_visible()
         options = dict(self.options)
         options["format"] = options.pop("input_format", None)
         if "names" in options:
@@ -49,6 +57,12 @@ class Input(NamedTuple):
             return read_table(self.paths, **options)
         except ValueError as error:
             raise ValueError(_OPTION.sub(_as_flag, str(error))) from error
+
+    def check_visible(self) -> None:
+        from ...ops.formats.extents import find_files
+        from ..reading import check_visible
+
+        check_visible(find_files(self.paths, None, folders=True))
 
     def check_apart_from(self, output: str, *others: str | None) -> None:
         from ...ops.formats.extents import find_files
@@ -135,14 +149,18 @@ def load_as(path: str, ability: str, wanted: str, **options: Any) -> Any:
 
 
 @contextlib.contextmanager
-def running(scheduler: str | None = None) -> Iterator[None]:
-    """On a scheduler, if one is named. Bad input ends the command with one line, not a traceback."""
-    from ...topology.schedulers import connect
+def running(scheduler: str | None = None, connected: bool = True) -> Iterator[None]:
+    """On a scheduler, if there is one. A failure ends the command with one line, not a traceback."""
+    from ...topology.connecting import connect
+    from ...topology.termination import Terminated, raising_on_sigterm
 
     try:
-        with connect(scheduler):
+        with raising_on_sigterm(), connect(scheduler) if connected else contextlib.nullcontext():
             yield
-    except KeyError as error:
-        raise click.ClickException(error.args[0]) from error
-    except (ValueError, TypeError, OSError, ImportError) as error:
-        raise click.ClickException(str(error)) from error
+    except Terminated as error:
+        click.echo(error, err=True)
+        sys.exit(128 + signal.SIGTERM)
+    except Exception as error:
+        is_plain = isinstance(error, ValueError | TypeError | OSError | ImportError)
+        message = error.args[0] if isinstance(error, KeyError) else error if is_plain else repr(error)
+        raise click.ClickException(" ".join(str(message).splitlines())) from error

@@ -16,8 +16,6 @@ from .shared import (
     scheduler_option,
 )
 
-_TOP_WIDTH = 30
-
 
 @click.command()
 @reads_files("TABLE...")
@@ -37,14 +35,12 @@ def describe(source: Input, target: str | None, scheduler: str | None, **roles: 
 def format_description(description: Any) -> str:
     import pandas as pd
 
+    from ...ops.formats.html import spell_cell
+
     def spell(value: Any, statistic: str, role: str) -> str:
-        if pd.isna(value):
-            return ""
-        if isinstance(value, str):
-            return _printable(value if len(value) <= _TOP_WIDTH else f"{value[: _TOP_WIDTH - 3]}...")
-        if role == "date" and statistic in ("mean", "min", "max"):
+        if role == "date" and statistic in ("mean", "min", "max") and pd.notna(value):
             return str(pd.Timestamp(round(value * 86400), unit="s")).removesuffix(" 00:00:00")
-        return f"{value:.0f}" if value == round(value) and abs(value) < 1e15 else f"{value:.6g}"
+        return _printable(spell_cell(value))
 
     rows = [
         {key: spell(value, key, row["role"]) for key, value in row.items()} for row in description.to_dict("records")

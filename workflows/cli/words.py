@@ -45,6 +45,7 @@ def embed(source: Input, output: str, column: str | None, scheduler: str | None,
         check_model_path(output)
         model = Word2Vec(layout="texts", **{name: value for name, value in parameters.items() if value is not None})
         if column is None:
+            source.check_visible()
             model.fit(read_text(source.paths, **source.options))
         else:
             Table.of(table := source.read_table()).require([column])
@@ -62,7 +63,7 @@ def embed(source: Input, output: str, column: str | None, scheduler: str | None,
 @click.option("-n", "--topn", default=10, show_default=True, type=click.IntRange(1))
 def similar(model: str, word: str, topn: int) -> None:
     """List the words nearest to WORD, with their cosines."""
-    with running():
+    with running(connected=False):
         fitted = load_as(model, "vectors_", "word vectors", mmap=True)
         neighbours = fitted.vectors_.most_similar(fitted._spelling(word), topn)
     for neighbour, cosine in neighbours.items():
