@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test check benchmark benchmark-cluster benchmark-tables benchmark-glm benchmark-networks
+.PHONY: demo test check check-install benchmark benchmark-cluster benchmark-tables benchmark-glm benchmark-networks
 
 demo: $(VENV)/.installed
 	$(BIN)/chunkwise demo
@@ -16,6 +16,9 @@ check: $(VENV)/.installed-test $(VENV)/.installed-check
 	$(BIN)/pyright --pythonpath $(BIN)/python
 	$(BIN)/lint-imports
 	$(BIN)/python .ci/check_wheel.py
+
+check-install:
+	$(PYTHON) .ci/check_install.py
 
 # Peers get the BLAS kernels that suit the processor.
 BENCHMARK := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python

@@ -39,14 +39,15 @@ def plot_neighbours(vectors: WordVectors, words: Word | Iterable[Word], topn: in
     owners |= {query: i for i, query in enumerate(queries)}
     points, ax = PCA(2).fit_transform([unit(vectors[word]) for word in owners]), _axes(ax, (8, 6))
     ax.scatter(*points.T, c=[f"C{i}" for i in owners.values()], s=14)
-    ax.margins(0.12)
+    ax.margins(0.05)
     # Neighbours are close by design, so each label moves down until it is clear of those above it.
-    room, placed = np.ptp(points, axis=0) * [0.13, 0.04], []
+    room, placed = np.ptp(points, axis=0) * [0.019, 0.04], []  # That of a letter.
     for point, (word, i) in sorted(zip(points, owners.items(), strict=True), key=lambda pair: -pair[0][1]):
-        spot = point + room * [0.15, 0]
-        while any((abs(spot - other) < room).all() for other in placed):
+        spot = point + room * [1, 0]
+        end = spot + room * [len(_label(word)), 0]
+        while any(abs(spot[1] - y) < room[1] and spot[0] < right and left < end[0] for (left, y), (right, _) in placed):
             spot[1] -= room[1] / 4
-        placed.append(spot)
+        placed.append((spot, end))
         style = {"color": f"C{i}", "va": "center", "fontweight": "bold" if word in queries else "normal"}
         ax.annotate(
             _label(word),
@@ -55,7 +56,7 @@ def plot_neighbours(vectors: WordVectors, words: Word | Iterable[Word], topn: in
             arrowprops={"arrowstyle": "-", "color": f"C{i}", "alpha": 0.25, "relpos": (0, 0.5)},
             **style,
         )
-    ax.update_datalim(placed)
+    ax.update_datalim(np.concatenate(placed))
     ax.autoscale_view()
     ax.set(xticks=[], yticks=[])
     return ax

@@ -11,6 +11,7 @@ import topics
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
+from tables import dense
 
 import chunkwise as cw
 from chunkwise.ops.formats.model_file import read_model, write_model
@@ -96,3 +97,15 @@ def test_a_save_that_runs_out_of_space_leaves_the_old_file(fitted, tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [(file.name, file.read_bytes()) for file in tmp_path.iterdir()] == [("model.cw", b"old")]
+
+
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [("encoder", "transform"), ("glm", "predict_proba"), ("mlp", "predict"), ("autoencoder", "transform")],
+)
+def test_models_for_tables_in_format_1_open_whole(name, method):
+    """Between them these hold every kind of record. The expected values are what they gave before they were saved."""
+    model, rows = cw.load(STORED / f"format1.{name}"), pd.read_parquet(STORED / "rows.parquet")
+    expected = json.loads((STORED / "expected.json").read_text())[name]
+    np.testing.assert_allclose(dense(getattr(model, method)(rows)), expected, rtol=1e-4, atol=1e-6)
+    assert model._repr_html_().count("<tr") > 1
