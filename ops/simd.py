@@ -61,6 +61,10 @@ class Value:
     def __abs__(self) -> Value:
         return self._call("fabs")
 
+    def widened(self) -> Value:
+        """A 32-bit integer as an index."""
+        return Value(self.emit, self.emit.builder.sext(self.llvm, _INT))
+
     def sqrt(self) -> Value:
         return self._call("sqrt")
 

@@ -17,6 +17,7 @@ import numpy as np
 from ..design import Design
 from ..memory import aligned_zeros, padded, read_only
 from .gemm import sgemm_address
+from .thin import Thin
 
 
 class Layers(NamedTuple):
@@ -44,6 +45,7 @@ class Scratch(NamedTuple):
     slot_of: np.ndarray  # A row's place in ``sums``, or -1.
     slot_rows: np.ndarray
     penalised: np.ndarray  # For each layer, a 1 for each weight in one of its rows.
+    thin: Thin
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +96,7 @@ class Network:
         for start, matrix in zip(self.starts[1:], matrices[1:], strict=False):
             weights[start : start + matrix.shape[1], : len(matrix)] = matrix.T
 
-    def scratch(self, n_rows: int, n_entries: int) -> Scratch:
+    def scratch(self, n_rows: int, n_entries: int, is_thin: bool = False) -> Scratch:
         """For batches of at most so many rows and sparse entries."""
         activations, deltas = aligned_zeros(2, len(self.sizes), n_rows, padded(max(self.sizes) + 1))
         for layer, size in enumerate(self.sizes):
@@ -114,6 +116,7 @@ class Network:
             np.full(self.n_columns + 1, -1, np.int32),
             np.empty(n_slots, np.int32),
             (np.arange(width) < np.array([self.sizes[0], *self.sizes[:-1]])[:, None]).astype(np.float32),
+            Thin.empty(n_rows * is_thin, len(self.numbers) * is_thin, self.sizes[0]),
         )
 
 

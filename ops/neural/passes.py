@@ -11,6 +11,7 @@ from ..jit import kernel, step
 from .gemm import multiply
 from .network import Layers, Scratch
 from .optimisers import Update, update_row
+from .thin import thin_forward, thin_gradient
 
 
 class Dropout(NamedTuple):
@@ -24,9 +25,16 @@ def forward(
 ) -> None:
     """Fill the activations for the rows in ``batch``. The last layer's are linear."""
     n, n_dense, first = len(batch), rows.numbers.shape[1] + 1, scratch.activations[0]
-    _gather_inputs(layers, rows, batch, dropout.inputs, seed, scratch)
     size = layers.sizes[0]
-    multiply(layers.sgemm, scratch.inputs[:n, :n_dense], weights[:n_dense, :size], first[:n, :size], (False, False))
+    _gather_entries(layers, rows, batch, dropout.inputs, seed, scratch)
+    if len(scratch.thin.by_row.counts):
+        thin_forward(rows, batch, weights, scratch.thin, first)
+        for i in range(n):
+            first[i, size] = 1
+    else:
+        _gather_numbers(rows, batch, dropout.inputs, seed, scratch)
+        inputs = scratch.inputs[:n, :n_dense]
+        multiply(layers.sgemm, inputs, weights[:n_dense, :size], first[:n, :size], (False, False))
     for i in range(n):
         for k in range(scratch.entry_starts[i], scratch.entry_starts[i + 1]):
             add_multiple(scratch.entry_values[k], weights[scratch.entry_rows[k]], first[i][:size])
@@ -44,8 +52,8 @@ def backward(
     layers: Layers,
     weights: np.ndarray,
     dense_states: np.ndarray,
+    rows: Rows,
     n: int,
-    n_dense: int,
     dropout: Dropout,
     update: Update,
     rarity: np.ndarray,
@@ -74,14 +82,12 @@ def backward(
                 np.float32(1),
                 update,
             )
-    size = layers.sizes[0]
-    multiply(
-        layers.sgemm,
-        scratch.inputs[:n, :n_dense],
-        scratch.deltas[0][:n, :size],
-        scratch.gradient[:n_dense, :size],
-        (True, False),
-    )
+    size, n_dense = layers.sizes[0], rows.numbers.shape[1] + 1
+    if len(scratch.thin.by_row.counts):
+        thin_gradient(rows, scratch.deltas[0][:n], scratch.thin, scratch.gradient)
+    else:
+        inputs, gradient = scratch.inputs[:n, :n_dense], scratch.gradient[:n_dense, :size]
+        multiply(layers.sgemm, inputs, scratch.deltas[0][:n, :size], gradient, (True, False))
     for j in range(n_dense):
         update_row(
             weights[0],
@@ -99,13 +105,18 @@ def backward(
 
 
 @step
-def _gather_inputs(layers: Layers, rows: Rows, batch: np.ndarray, dropout: float, seed: int, scratch: Scratch) -> None:
-    n = 0
+def _gather_numbers(rows: Rows, batch: np.ndarray, dropout: float, seed: int, scratch: Scratch) -> None:
     for i in range(len(batch)):
         numbers, inputs = rows.numbers[batch[i]], scratch.inputs[i][: rows.numbers.shape[1]]
         for j in range(len(inputs)):
             inputs[j] = scaled(numbers[j], j, rows.columns.scaling)
         _drop(inputs, dropout, _mix(seed + i))
+
+
+@step
+def _gather_entries(layers: Layers, rows: Rows, batch: np.ndarray, dropout: float, seed: int, scratch: Scratch) -> None:
+    n = 0
+    for i in range(len(batch)):
         for column in rows.levels[batch[i]]:
             scratch.entry_rows[n], scratch.entry_values[n] = layers.row_of[column], 1
             n += column >= 0

@@ -20,6 +20,7 @@ from ..memory import aligned_zeros, padded, read_only
 from .network import Network, Scratch, count_entries
 from .optimisers import ADAGRAD, ADAM, N_STATES, SQUARES_DECAY, Update
 from .passes import Dropout, backward, forward
+from .thin import is_thin
 
 BATCHES_PER_BLOCK = 4
 _ENOUGH_STEPS, _MAX_SPLIT, _MIN_BATCH = 4000, 4, 16
@@ -115,8 +116,8 @@ class NetworkTrainer:
                         layers,
                         weights,
                         states,
+                        rows,
                         n,
-                        self.network.n_dense,
                         self.dropout,
                         update,
                         rarity,
@@ -144,8 +145,9 @@ class NetworkTrainer:
 
     def _room(self, design: Design, scratch: Scratch | None) -> Scratch:
         needed = count_entries(design, self.schedule.batch_size)
-        if scratch is None or needed >= len(scratch.entry_rows):
-            return self.network.scratch(self.schedule.batch_size, needed + needed // 2)
+        thin = self.schedule.optimiser != ADAGRAD and not self.dropout.inputs and is_thin(design.numbers)
+        if scratch is None or needed >= len(scratch.entry_rows) or thin != bool(len(scratch.thin.by_row.counts)):
+            return self.network.scratch(self.schedule.batch_size, needed + needed // 2, thin)
         return scratch
 
     def _rarity(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The kernels against plain NumPy, in float64."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.special
 from tables import dense, shop
@@ -13,6 +14,7 @@ from chunkwise.ops.neural.inference import Trained
 from chunkwise.ops.neural.network import Network
 from chunkwise.ops.neural.optimisers import ADAM, MOMENTUM
 from chunkwise.ops.neural.passes import Dropout
+from chunkwise.ops.neural.thin import is_thin
 from chunkwise.ops.neural.trainer import NetworkTrainer, Schedule
 from chunkwise.topology.shares import Span
 from chunkwise.topology.trainer import Visit
@@ -130,3 +132,15 @@ def test_the_optimisers_follow_their_formulas(optimiser):
             matrix -= 0.02 * (4 - t) / 3 * step
     for ours, expected in zip(found, matrices, strict=True):
         np.testing.assert_allclose(ours, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("size", [7, 16, 150])
+def test_numbers_that_are_mostly_zero_train_as_any_others(monkeypatch, size):
+    random = np.random.default_rng(0)
+    counts = np.where(random.random((300, 70)) < 0.02, np.nan, random.poisson(0.2, (300, 70)))
+    table = pd.DataFrame(counts).assign(c=random.choice(["a", "b"], 300), y=random.normal(size=300))
+    model = cw.MLPRegressor(hidden_layer_sizes=(size, 5), optimizer="sgd", epochs=2, n_jobs=1, random_state=0)
+    assert is_thin(counts)
+    thin = model.fit(table, "y").coefs_[0]
+    monkeypatch.setattr("chunkwise.ops.neural.trainer.is_thin", lambda numbers: False)
+    np.testing.assert_allclose(thin, model.fit(table, "y").coefs_[0], atol=1e-5)
