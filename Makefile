@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test check check-install benchmark benchmark-cluster benchmark-tables benchmark-glm benchmark-networks
+.PHONY: demo test check check-install
+.PHONY: benchmark benchmark-models benchmark-cluster benchmark-tables benchmark-glm benchmark-networks benchmark-shapes
 
 demo: $(VENV)/.installed
 	$(BIN)/chunkwise demo
@@ -37,6 +38,11 @@ benchmark-glm: $(VENV)/.installed-test
 
 benchmark-networks: $(VENV)/.installed-test $(VENV)/.installed-torch
 	$(BENCHMARK) benchmarks/networks.py $(DATA) $(SECTIONS)
+
+benchmark-shapes: $(VENV)/.installed-test
+	$(BENCHMARK) benchmarks/shapes.py $(DATA) $(SECTIONS)
+
+benchmark-models: benchmark-tables benchmark-glm benchmark-networks benchmark-shapes
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,6 +1,5 @@
 """Word2vec on replicas and shards. Prints the tables of docs/cluster-benchmarks.md."""
 
-import contextlib
 import gzip
 import statistics
 import time
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import psutil
-from distributed import Client, LocalCluster, get_task_stream
+from distributed import Client, get_task_stream
 from measure import (
     SEEDS,
     VARIANTS,
@@ -23,6 +22,7 @@ from measure import (
     print_table,
     score,
     summarise,
+    two_workers,
     warm_up,
 )
 from sklearn.cluster import KMeans
@@ -45,16 +45,6 @@ class ClusterRun(NamedTuple):
     rounds: int
     training_seconds: float  # In rounds,
     kernel_seconds: float  # and of that in one replica's own task.
-
-
-@contextlib.contextmanager
-def two_workers() -> Iterator[Client]:
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, protocol="tcp://", **loopback) as cluster,
-        Client(cluster) as client,
-    ):
-        yield client
 
 
 def fit_on_cluster(client: Client, data: Path, corpus: Path, **parameters: Any) -> ClusterRun:

@@ -20,6 +20,7 @@ from unittest import mock
 
 import click
 import dask
+from distributed import Client, LocalCluster
 
 import chunkwise as cw
 
@@ -101,6 +102,16 @@ def ratio_row(task: str, peer: str, theirs: float, ours: float, *rest: str) -> l
 def scratch_folder(data: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         yield Path(folder)
+
+
+@contextlib.contextmanager
+def two_workers() -> Iterator[Client]:
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, protocol="tcp://", **loopback) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
 
 
 def isolated(function: Callable[..., Any], *args: Any, environment: dict[str, str] | None = None, **kwargs: Any) -> Any:

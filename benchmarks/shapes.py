@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import dask
 import dask.dataframe as dd
 import flights
 import numpy as np
 import pandas as pd
 import scipy.io
-from cluster import two_workers
 from gensim.models import KeyedVectors
-from measure import HEADER, command, print_table, race, ratio_row, scratch_folder
+from measure import HEADER, command, print_table, race, ratio_row, scratch_folder, two_workers
 from sklearn import metrics
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
@@ -56,7 +56,7 @@ def partitions(data: Path, scratch: Path) -> Iterator[Case]:
     yield fits("pandas, 1,000 rows", train[:1000])
     for n in (1, 16, 2000):
         yield fits(f"Dask threads, {n:,} partitions", dd.from_pandas(train, npartitions=n).persist())
-    with two_workers():
+    with two_workers(), dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
         for name, table in {"": train, ", ten times the rows": flights.repeated(train, 10)}.items():
             yield fits(f"two workers, 16 partitions{name}", dd.from_pandas(table, npartitions=16).persist())
 
@@ -124,7 +124,7 @@ def everyday(data: Path, scratch: Path) -> Iterator[Case]:
     )
     yield "load it", "pickle", lambda: pickle.loads((scratch / "p").read_bytes()), lambda: cw.load(scratch / "m")
     network, peer = cw.MLPClassifier(epochs=0.1).fit(train, "late"), MLPClassifier((200, 200))
-    peer.partial_fit(pipeline[0].transform(test[:500]), test["late"][:500], [0, 1])
+    peer.partial_fit(pipeline[0].transform(test[:500]), test["late"][:500], classes=[0, 1])
     for rows in (test[:1], test):
         yield (
             f"a network predicts {len(rows):,} rows",

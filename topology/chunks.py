@@ -17,6 +17,8 @@ from .tasks import Part, task
 
 CHUNK_BYTES = 2**24
 MIN_CHUNK_BYTES = 2**18  # Below this, a chunk costs more to schedule than to process.
+MANY_PARTITIONS = 256
+_SAMPLED, _MAX_JOINED = 8, 64
 
 
 class Chunks:
@@ -34,14 +36,19 @@ class Chunks:
 
     @classmethod
     def pin(cls, frame: Any, scheduler: Scheduler) -> Chunks:
-        """Pin a Dask or pandas series or frame, cut so that every core has work. Nothing is read yet."""
+        """Pin a Dask or pandas series or frame, cut so that every core has work.
+
+        Nothing is read yet, except a few of very many partitions, to see whether they are better joined.
+        """
         cores = sum(worker.threads for worker in scheduler.workers())
         if isinstance(frame, pd.Series | pd.DataFrame):
-            n = count_chunks(sizeof(frame), cores)
+            n = count_chunks(_measure(frame), cores)
             return cls(scheduler.put(_slice(frame, i, n) for i in range(n)), scheduler)
         partitions = frame.to_delayed()
         if (n := math.ceil(cores / len(partitions))) > 1:
             partitions = [task(_slice, partition, i, n) for partition in partitions for i in range(n)]
+        elif len(partitions) > MANY_PARTITIONS and (n := _count_joinable(partitions, cores, scheduler)) > 1:
+            partitions = [task(_join, *partitions[i : i + n]) for i in range(0, len(partitions), n)]
         return cls(list(partitions), scheduler)
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> Chunks:
@@ -78,6 +85,22 @@ def count_chunks(n_bytes: int, cores: int) -> int:
     """How many chunks to cut data into: the same number for each core, and each of a moderate size."""
     per_core = math.ceil(n_bytes / CHUNK_BYTES / cores)
     return max(min(per_core * cores, n_bytes // MIN_CHUNK_BYTES), 1)
+
+
+def _count_joinable(partitions: list[Any], cores: int, scheduler: Scheduler) -> int:
+    """How many partitions to make one chunk of. It stays far below a usual chunk, in case others are larger."""
+    sizes = scheduler.compute([task(_measure, each) for each in partitions[:: len(partitions) // _SAMPLED]])
+    return min(CHUNK_BYTES // 8 // max(*sizes, 1), _MAX_JOINED, len(partitions) // (4 * cores))
+
+
+def _measure(frame: Any) -> int:
+    """Dask's estimate visits every column, which takes longer than encoding them if there are thousands."""
+    step = frame.shape[1] // 64 + 1 if frame.ndim > 1 else 1
+    return sizeof(frame) if step == 1 else step * sizeof(frame.iloc[:, ::step])
+
+
+def _join(*frames: Any) -> Any:
+    return pd.concat([frame for frame in frames if len(frame)] or frames[:1])
 
 
 def _slice(frame: Any, i: int, n: int) -> Any:

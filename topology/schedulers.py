@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +18,8 @@ from .threads import Threads
 
 Scheduler = Threads | Cluster
 
+_configuring = threading.Lock()
+
 
 @contextlib.contextmanager
 def open_scheduler() -> Iterator[Scheduler]:
@@ -24,8 +28,25 @@ def open_scheduler() -> Iterator[Scheduler]:
         yield Threads()
         return
     check_installation(client)
-    with client.as_current(), contextlib.closing(Cluster(client)) as cluster:
+    with _as_current(client), contextlib.closing(Cluster(client)) as cluster:
         yield cluster
+
+
+@contextlib.contextmanager
+def _as_current(client: Any) -> Iterator[None]:
+    """Dask's own context also changes the process's configuration, which runs in several threads would restore for
+    each other. So it is left at once, and only its context variables are kept.
+    """
+    with _configuring, client.as_current():
+        variables = [variable for variable, value in contextvars.copy_context().items() if value is client]
+    befores = [variable.get(None) for variable in variables]
+    for variable in variables:
+        variable.set(client)
+    try:
+        yield
+    finally:
+        for variable, before in zip(variables, befores, strict=True):
+            variable.set(before)
 
 
 def count_cores() -> int:
@@ -35,5 +56,6 @@ def count_cores() -> int:
 
 
 def active_client() -> Any:
-    owner = getattr(dask.base.get_scheduler(), "__self__", None)
+    with _configuring:
+        owner = getattr(dask.base.get_scheduler(), "__self__", None)
     return owner if isinstance(owner, distributed.Client) else None

@@ -35,5 +35,5 @@ def load(path: str | os.PathLike[str], *, mmap: bool = False) -> Any:
         raise ValueError(f"{path} holds a {stored.kind}, which is not a model that this chunkwise can open.")
     try:
         return _KINDS[stored.kind]._from_stored(stored)
-    except (AssertionError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+    except (ArithmeticError, AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise damaged(path, error) from error

@@ -54,6 +54,8 @@ class NumberCoder(DenseCoder):
 
 def choose_scaling(moments: Moments, scaling: str, names: Sequence[str]) -> Scaling:
     """H2O's five, and one for networks. A column without spread is scaled by 1."""
+    if any(np.shape(part) != (len(names),) for part in vars(moments).values()):  # Kernels trust these.
+        raise ValueError("the statistics do not match the columns")
     for name, squares in zip(names, moments.squares, strict=True):
         if not np.isfinite(squares):
             raise ValueError(f"The numbers in {name!r} are too large for their variance to be finite. Rescale them.")

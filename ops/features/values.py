@@ -66,7 +66,7 @@ def as_numbers(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
     if values.dtype in (np.uint8, np.bool_):
         return np.ascontiguousarray(values, np.uint8)
     with np.errstate(over="ignore"):
-        narrow = np.ascontiguousarray(values, np.float32) if _may_be_narrow(values[:64]) else None
+        narrow = np.ascontiguousarray(values, np.float32) if _may_be_narrow(values[:8]) else None
     if values.dtype.kind == "f" and np.isinf(values).any():
         name = names[int(np.isinf(values).any(axis=0).argmax())]
         raise ValueError(f"The column {name!r} holds infinity. Replace it by a number, or by NaN if it is missing.")

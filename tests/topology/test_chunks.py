@@ -65,3 +65,11 @@ def test_blocks_are_dealt_evenly_whatever_the_chunks(lengths, block_rows, margin
     for block, span in spans:
         start = max(block * block_rows - margin, 0)
         assert (span.position, span.rows.tolist()) == (start, rows[start : (block + 1) * block_rows + margin].tolist())
+
+
+def test_very_many_small_partitions_are_joined_in_order(any_scheduler):
+    frame = dd.from_pandas(pd.DataFrame({"x": range(3000)}), npartitions=300)
+    with open_scheduler() as scheduler:
+        chunks = Chunks.pin(frame[frame["x"] % 100 > 30], scheduler).compute()
+    assert len(chunks) < 100
+    assert pd.concat(chunks)["x"].tolist() == [x for x in range(3000) if x % 100 > 30]

@@ -109,3 +109,19 @@ def test_models_for_tables_in_format_1_open_whole(name, method):
     expected = json.loads((STORED / "expected.json").read_text())[name]
     np.testing.assert_allclose(dense(getattr(model, method)(rows)), expected, rtol=1e-4, atol=1e-6)
     assert model._repr_html_().count("<tr") > 1
+
+
+@pytest.mark.parametrize("name", ["encoder", "glm", "mlp", "autoencoder"])
+def test_a_model_for_tables_with_any_array_cut_short_is_refused_or_harmless(name, tmp_path):
+    stored, rows = read_model(STORED / f"format1.{name}"), pd.read_parquet(STORED / "rows.parquet")
+    method = {"glm": "predict_proba", "mlp": "predict"}.get(name, "transform")
+    expected, n_refused = dense(getattr(cw.load(STORED / f"format1.{name}"), method)(rows)), 0
+    for key, array in stored.arrays.items():
+        write_model(tmp_path / "m", stored._replace(arrays={**stored.arrays, key: array[:-1]}))
+        try:
+            model = cw.load(tmp_path / "m")
+        except ValueError:
+            n_refused += 1
+        else:
+            np.testing.assert_array_equal(dense(getattr(model, method)(rows)), expected)
+    assert n_refused
