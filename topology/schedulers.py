@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import contextvars
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -18,7 +17,7 @@ from .threads import Threads
 
 Scheduler = Threads | Cluster
 
-_configuring = threading.Lock()
+_lock, _configured, _clients = threading.Lock(), contextlib.ExitStack(), []
 
 
 @contextlib.contextmanager
@@ -34,19 +33,21 @@ def open_scheduler() -> Iterator[Scheduler]:
 
 @contextlib.contextmanager
 def _as_current(client: Any) -> Iterator[None]:
-    """Dask's own context also changes the process's configuration, which runs in several threads would restore for
-    each other. So it is left at once, and only its context variables are kept.
+    """Dask's own context also changes the whole process's configuration, which runs in several threads would restore
+    in the wrong order. So the first run makes that change for all, and the last one undoes it.
     """
-    with _configuring, client.as_current():
-        variables = [variable for variable, value in contextvars.copy_context().items() if value is client]
-    befores = [variable.get(None) for variable in variables]
-    for variable in variables:
-        variable.set(client)
+    with _lock:
+        if not _clients:
+            _configured.enter_context(dask.config.set(scheduler="dask.distributed"))
+        _clients.append(client)
     try:
-        yield
+        with client.as_current():
+            yield
     finally:
-        for variable, before in zip(variables, befores, strict=True):
-            variable.set(before)
+        with _lock:
+            _clients.remove(client)
+            if not _clients:
+                _configured.close()
 
 
 def count_cores() -> int:
@@ -56,6 +57,11 @@ def count_cores() -> int:
 
 
 def active_client() -> Any:
-    with _configuring:
-        owner = getattr(dask.base.get_scheduler(), "__self__", None)
+    with _lock:
+        try:
+            owner = getattr(dask.base.get_scheduler(), "__self__", None)
+        except RuntimeError:  # Another thread's run has hidden the Client that the configuration named.
+            if not _clients:
+                raise
+            owner = _clients[0]
     return owner if isinstance(owner, distributed.Client) else None

@@ -18,8 +18,8 @@ from ..ops.features.values import TARGET
 from ..ops.neural.criteria import Reconstruction
 from . import parameters as allowed
 from .encoded import EncodedTable
-from .models import columns_meta
-from .networks import RULES, NetworkModel, Task, estimator
+from .models import columns_meta, estimator
+from .networks import RULES, NetworkModel, Task
 from .table_input import Table
 
 MAX_COLUMNS = 100_000

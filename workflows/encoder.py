@@ -29,7 +29,8 @@ from .features import LIMIT_RULES
 from .lazy import map_to_array
 from .planning import FEATURES, Defaults, Planner
 from .storing import Storable
-from .table_input import Table, is_sparse
+from .table_forms import is_sparse
+from .table_input import Table
 
 SPARSE_BELOW = 0.3  # The density under which scikit-learn's ColumnTransformer gives a sparse matrix.
 
@@ -212,7 +213,7 @@ class FeatureEncoder(Storable, TransformerMixin, Displayed):
 
     def _table(self, X: Any, *extras: Any, owner: object = None) -> Table:
         check_is_fitted(self)
-        if (self._fitted.recipe.columns == [MATRIX]) != is_sparse(X):
+        if not isinstance(X, Table) and (self._fitted.recipe.columns == [MATRIX]) != is_sparse(X):
             convert = (lambda block: block.toarray()) if is_sparse(X) else scipy.sparse.csr_matrix
             X = X.map_blocks(convert) if isinstance(X, da.Array) else convert(X)
         return Table.of(X, *extras).matched(self._inputs, self._had_names, type(owner or self).__name__)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -25,7 +26,7 @@ from . import parameters as allowed
 from .encoded import EncodedTable
 from .glm_report import Report, explain_missing_errors, find_trouble, in_own_units, make_report, summarise
 from .glm_solving import SOLVERS, Problem, choose_solver, penalise
-from .models import CLASS_WEIGHT, Classifier, Regressor, TableModel, check_target_range, columns_meta
+from .models import CLASS_WEIGHT, Classifier, Regressor, TableModel, check_target_range, columns_meta, estimator
 from .planning import FEATURES
 from .storing import register
 
@@ -50,15 +51,18 @@ _RULES = {
 register(Report)
 
 
+@estimator
 class _GLM(TableModel):
+    features: Sequence[Any] | None = field(default=None, kw_only=False)
+    alpha: float | str | Sequence[float] | None = None
+    l1_ratio: float = 0.0
+    solver: str = "auto"
+    tol: float = 1e-10
+    max_iter: int | None = None
+    random_state: int | np.random.RandomState | None = 0
+
     _STATE = ("encoder_", "_offset", "_coefficients", "_report", "alpha_", "solver_", "n_iter_", "converged_", "path_")
     _RULES: ClassVar[Mapping[str, allowed.Rule]]
-    alpha: Any
-    l1_ratio: float
-    solver: str
-    tol: float
-    max_iter: int | None
-    random_state: Any
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Fit to a Dask or pandas frame, an array or a sparse matrix.
@@ -147,6 +151,7 @@ class _GLM(TableModel):
             raise ValueError("the coefficients do not match the columns")
 
 
+@estimator
 class GLMClassifier(Classifier, _GLM):
     """Logistic regression, for two classes or more, from raw columns.
 
@@ -198,30 +203,10 @@ class GLMClassifier(Classifier, _GLM):
     ['yes']
     """
 
-    _RULES: ClassVar = _RULES | {"link": allowed.one_of("logit", "probit", "cloglog"), "class_weight": CLASS_WEIGHT}
+    link: str = "logit"
+    class_weight: str | Mapping[Any, float] | None = None
 
-    def __init__(
-        self,
-        features: Sequence[Any] | None = None,
-        *,
-        alpha: float | str | Sequence[float] | None = None,
-        l1_ratio: float = 0.0,
-        link: str = "logit",
-        class_weight: str | Mapping[Any, float] | None = None,
-        solver: str = "auto",
-        tol: float = 1e-10,
-        max_iter: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.features = features
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.link = link
-        self.class_weight = class_weight
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
+    _RULES: ClassVar = _RULES | {"link": allowed.one_of("logit", "probit", "cloglog"), "class_weight": CLASS_WEIGHT}
 
     def decision_function(self, X: Any, offset: Any = None) -> Any:
         """The linear predictor: one for two classes, or else one for each."""
@@ -239,6 +224,7 @@ class GLMClassifier(Classifier, _GLM):
         return for_classes(len(info.labels or ()), self.link)
 
 
+@estimator
 class GLMRegressor(Regressor, _GLM):
     """Linear, Poisson, gamma or Tweedie regression from raw columns.
 
@@ -259,36 +245,15 @@ class GLMRegressor(Regressor, _GLM):
     [2.0, 2.0, 6.0, 6.0]
     """
 
+    family: str = "gaussian"
+    power: float = 1.5
+    link: str | None = None
+
     _RULES: ClassVar = _RULES | {
         "family": allowed.one_of(*_POWERS),
         "power": allowed.Rule("a number from 1 up", lambda value: allowed.POSITIVE.accepts(value) and value >= 1),
         "link": allowed.one_of("identity", "log", "inverse", "sqrt").or_none(),
     }
-
-    def __init__(
-        self,
-        features: Sequence[Any] | None = None,
-        *,
-        family: str = "gaussian",
-        power: float = 1.5,
-        link: str | None = None,
-        alpha: float | str | Sequence[float] | None = None,
-        l1_ratio: float = 0.0,
-        solver: str = "auto",
-        tol: float = 1e-10,
-        max_iter: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.features = features
-        self.family = family
-        self.power = power
-        self.link = link
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -49,9 +49,8 @@ def choose_solver(wanted: str, data: EncodedTable, loss: Loss, is_penalised: boo
         return wanted
     # A pass for the Hessian costs about this many for the gradient. L-BFGS needs some hundreds of those.
     relative_cost = (n_numbers / 10 + info.entries_per_row - n_numbers + 10 * (n_outputs > 1)) * n_outputs / 4
-    if cells <= (_NEWTON_CELLS if is_penalised else _INFERENCE_CELLS) and relative_cost < (
-        100 if is_penalised else 1000
-    ):
+    most_cells, most_cost = (_NEWTON_CELLS, 100) if is_penalised else (_INFERENCE_CELLS, 1000)
+    if cells <= most_cells and relative_cost < most_cost:
         return "newton"
     is_very_wide = (info.n_columns - n_numbers) * n_outputs > _LBFGS_COEFFICIENTS
     suits_sgd = is_very_wide and is_penalised and not isinstance(loss.family, Tweedie) and _has_even_columns(data)

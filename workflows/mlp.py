@@ -16,8 +16,8 @@ from ..ops.linear.families import Tweedie, for_classes
 from ..ops.neural.criteria import Residuals, Supervised
 from . import parameters as allowed
 from .encoded import EncodedTable
-from .models import CLASS_WEIGHT, Classifier, Regressor, check_target_range
-from .networks import RULES, NetworkModel, Task, estimator
+from .models import CLASS_WEIGHT, Classifier, Regressor, check_target_range, estimator
+from .networks import RULES, NetworkModel, Task
 
 _SAMPLE_ROWS = 100_000
 

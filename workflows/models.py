@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
 import pandas as pd
@@ -27,12 +28,20 @@ from .lazy import map_frames, map_to_array
 from .storing import Storable
 from .table_input import Table
 
+Model = TypeVar("Model")
+
 CLASS_WEIGHT = allowed.Rule(
     "'balanced' or a dict from labels to weights of 0 or more",
     lambda value: (
         all(map(allowed.NON_NEGATIVE.accepts, value.values())) if isinstance(value, Mapping) else value == "balanced"
     ),
 ).or_none()
+
+
+# scikit-learn needs each class to list all of its parameters. A dataclass inherits them.
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+def estimator(kind: type[Model]) -> type[Model]:
+    return dataclass(kind, kw_only=True, eq=False, repr=False)
 
 
 class TableModel(Storable, Displayed):

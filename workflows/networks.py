@@ -6,8 +6,8 @@ import functools
 import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
+from dataclasses import field
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -26,12 +26,10 @@ from ..topology.tasks import identity
 from . import parameters as allowed
 from .checkpoints import CheckpointFile
 from .encoded import EncodedTable
-from .models import TableModel
+from .models import TableModel, estimator
 from .network_training import as_they_are, train_network
 from .planning import FEATURES
 from .runs import RUN_RULES, plan_run
-
-Model = TypeVar("Model")
 
 _CHANCE = allowed.Rule("a number from 0 to below 1", lambda value: allowed.FRACTION.accepts(value) and value < 1)
 RULES = {
@@ -63,12 +61,6 @@ class Task(NamedTuple):
     criterion: Criterion
     output_bias: np.ndarray  # With no other weights, it gives the best constant prediction.
     units: tuple[float, float] = (0.0, 1.0)  # The centre and the spread of a target, which an output is in terms of.
-
-
-# scikit-learn needs each class to list all of its parameters. A dataclass inherits them.
-@dataclass_transform(kw_only_default=True, eq_default=False)
-def estimator(kind: type[Model]) -> type[Model]:
-    return dataclass(kind, kw_only=True, eq=False, repr=False)
 
 
 @estimator
@@ -115,49 +107,44 @@ class NetworkModel(TableModel):
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, go_on: bool = False) -> Self:
         allowed.check_parameters(self.get_params(), self._RULES)
-        go_on = go_on and self.__sklearn_is_fitted__()
         table = self._read(X, y, sample_weight)
-        if go_on:
+        if go_on := go_on and self.__sklearn_is_fitted__():
             self._check_stored()
             table = self._table(table)
         checkpoint = self._open_checkpoint(go_on)
         with EncodedTable._of(table, self.encoder_) if go_on else self._encode(table, scaling=self._SCALING) as data:
-            _, n_rows, weight = np.sum(data.sizes, axis=0)
-            if not n_rows:
-                raise ValueError("No row has a target and a weight above zero, so there is nothing to train on.")
-            n_fitted = data.encoder._fitted.statistics.n_rows
-            task, (plan, schedule) = self._task(data, weight / n_rows), self._plan(int(n_rows), n_fitted, go_on)
-            network = self._network(data.info)
-            fresh = functools.partial(random_matrices, network, data.info.entries_per_row, task.output_bias)
-            trainer = NetworkTrainer(
-                network,
-                task.criterion,
-                schedule,
-                penalty := Penalty(
-                    self.l1, self._L2_ROWS / max(n_rows, n_fitted, _MIN_PENALISED_ROWS) if self.l2 is None else self.l2
-                ),
-                self._presence(data, penalty),
-                functools.partial(as_they_are, self._matrices) if go_on else fresh,
-                Dropout(float(self.input_dropout), float(self.hidden_dropout)),
-            )
+            trainer, plan, units = self._set_up(data, go_on)
             if checkpoint:
                 checkpoint.describe(trainer, ["\0".join(data.info.names).encode(), *(self._matrices if go_on else [])])
             select, judge = self._hold_out(data, trainer) if plan.patience else (identity, None)
-            last, progress, best = train_network(
-                data, trainer, plan, "network", select, checkpoint=checkpoint, judge=judge
-            )
-        matrices = network.matrices(last[0] if best is None else best)
+            result = train_network(data, trainer, plan, "network", select, checkpoint=checkpoint, judge=judge)
+        last, progress, best = result
+        matrices = trainer.network.matrices(last[0] if best is None else best)
         trainer.check_weights(matrices)
-        self._keep(matrices, progress, go_on)
-        self._units = task.units
-        self.encoder_, self.n_replicas_, self._trained = data.encoder, progress.replicas, Trained.of(network, matrices)
+        self._keep_history(progress, go_on)
+        self._matrices, self._units = tuple(np.array(matrix, order="C") for matrix in matrices), units
+        self.encoder_, self._trained = data.encoder, Trained.of(trainer.network, matrices)
         return self
+
+    def _set_up(self, data: EncodedTable, go_on: bool) -> tuple[NetworkTrainer, Plan, tuple[float, float]]:
+        _, n_rows, weight = np.sum(data.sizes, axis=0)
+        if not n_rows:
+            raise ValueError("No row has a target and a weight above zero, so there is nothing to train on.")
+        network, task = self._network(data.info), self._task(data, weight / n_rows)
+        n_fitted = data.encoder._fitted.statistics.n_rows
+        plan, schedule = self._plan(int(n_rows), n_fitted, go_on)
+        usual_l2 = self._L2_ROWS / max(n_rows, n_fitted, _MIN_PENALISED_ROWS)
+        penalty = Penalty(self.l1, usual_l2 if self.l2 is None else self.l2)
+        fresh = functools.partial(random_matrices, network, data.info.entries_per_row, task.output_bias)
+        start = functools.partial(as_they_are, self._matrices) if go_on else fresh
+        dropout = Dropout(float(self.input_dropout), float(self.hidden_dropout))
+        presence = self._presence(data, penalty)
+        return NetworkTrainer(network, task.criterion, schedule, penalty, presence, start, dropout), plan, task.units
 
     def _overview(self) -> tuple[str, pd.DataFrame]:
         layers = " > ".join(map(str, self._trained.network.sizes))
-        return f"{self.encoder_._size()} > {layers}; epoch {self.best_epoch_} was kept", self.history_.dropna(
-            axis=1, how="all"
-        )
+        remark = f"{self.encoder_._size()} > {layers}; epoch {self.best_epoch_} was kept"
+        return remark, self.history_.dropna(axis=1, how="all")
 
     def _task(self, data: EncodedTable, mean_weight: float) -> Task:
         raise NotImplementedError
@@ -223,19 +210,16 @@ class NetworkModel(TableModel):
         kept, network = arrays.get("best", arrays["weights"][0]), self._trained.network
         return len(kept) == network.shape[0] and np.array_equal(network.matrices(kept)[0], self._matrices[0])
 
-    def _keep(self, matrices: list[np.ndarray], progress: Progress, go_on: bool) -> None:
+    def _keep_history(self, progress: Progress, go_on: bool) -> None:
         rows = [
-            (tally.loss / max(tally.examples, 1), held_out, tally.rows, seconds)
+            (tally.loss / max(tally.examples, 1), math.nan if held_out is None else held_out, tally.rows, seconds)
             for tally, seconds, held_out in progress.history
         ]
         first = len(self.history_) + 1 if go_on else 1
         index = pd.RangeIndex(first, first + len(rows), name="epoch")
-        history = pd.DataFrame(rows, index, ["loss", "held_out_loss", "rows", "seconds"]).astype(
-            {"held_out_loss": float}
-        )
-        self.best_epoch_ = first + len(rows) - 1 - progress.since_best()
+        history = pd.DataFrame(rows, index, ["loss", "held_out_loss", "rows", "seconds"])
         self.history_ = pd.concat([self.history_, history]) if go_on else history
-        self._matrices = tuple(np.array(matrix, order="C") for matrix in matrices)
+        self.best_epoch_, self.n_replicas_ = first + len(rows) - 1 - progress.since_best(), progress.replicas
 
     def _check_stored(self) -> None:
         allowed.check_parameters(self.get_params(), self._RULES)

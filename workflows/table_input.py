@@ -1,35 +1,30 @@
-"""The kinds of table that estimators take, with their targets, weights and offsets."""
+"""A table with its target, weights and offsets, and the chunks or lazy frames that passes go over."""
 
 from __future__ import annotations
 
 import functools
 import itertools
 import operator
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-import scipy.sparse
-from sklearn.utils.validation import check_array, column_or_1d
 
-from ..ops.features.matrices import MATRIX, as_frame
+from ..ops.features.matrices import MATRIX
 from ..ops.features.recipe import Recipe
 from ..ops.features.values import OFFSET, TARGET, WEIGHT, kind_of
 from ..ops.features.windows import with_neighbours
 from ..topology.chunks import Chunks
 from ..topology.schedulers import Scheduler
-from ..topology.tasks import task
 from ..topology.threads import Threads
-from .lazy import row_bands, with_neighbours_lazily
+from .lazy import with_neighbours_lazily
+from .table_forms import ARGUMENTS, as_extra, as_named_frame, is_sparse, name_of, numbered
 from .text_input import Pinnable
 
 _FEW_ROWS = 100  # For these, scheduling would take longer than the work.
-_ARGUMENTS = {TARGET: "The target", WEIGHT: "sample_weight", OFFSET: "offset"}
 
 
 class RowFilter(NamedTuple):
@@ -52,12 +47,12 @@ class Table:
     def of(cls, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> Table:
         if isinstance(X, Table):
             return X
-        frame, has_names = _as_frame(X)
+        frame, has_names = as_named_frame(X)
         given = {TARGET: y, WEIGHT: sample_weight, OFFSET: offset}
-        extras = {key: _as_extra(value, key, frame, has_names) for key, value in given.items() if value is not None}
-        taken = {_name_of(extra) for extra in extras.values()}
+        extras = {key: as_extra(value, key, frame, has_names) for key, value in given.items() if value is not None}
+        taken = {name_of(extra) for extra in extras.values()}
         inputs = (
-            _numbered(X.shape[1]) if is_sparse(X) else [name for name in frame.columns.tolist() if name not in taken]
+            numbered(X.shape[1]) if is_sparse(X) else [name for name in frame.columns.tolist() if name not in taken]
         )
         table = cls(frame, inputs, has_names, extras)
         table.require(extra for extra in extras.values() if isinstance(extra, str))
@@ -69,7 +64,7 @@ class Table:
 
     @property
     def target_name(self) -> str | None:
-        return _name_of(self.extras[TARGET]) or "target" if TARGET in self.extras else None
+        return name_of(self.extras[TARGET]) or "target" if TARGET in self.extras else None
 
     @property
     def is_sparse(self) -> bool:
@@ -124,16 +119,12 @@ class Table:
         loose = {key: extra for key, extra in self.extras.items() if key not in self._travelling()}
         if loose and _is_shuffled(self.frame):
             raise ValueError(
-                f"{_ARGUMENTS[min(loose)]} cannot be matched by position, since Dask orders a shuffled, sorted or "
+                f"{ARGUMENTS[min(loose)]} cannot be matched by position, since Dask orders a shuffled, sorted or "
                 "merged frame's rows differently each time. Name a column, or call persist() on the frame first."
             )
         table = self.steady() if recipe.neighbours else self
-        frames = Chunks.pin(
-            table._select(
-                [*recipe.columns, *also, *(self.row_filter.columns if self.row_filter else ())], self._travelling()
-            ),
-            scheduler,
-        )
+        columns = [*recipe.columns, *also, *(self.row_filter.columns if self.row_filter else ())]
+        frames = Chunks.pin(table._select(columns, self._travelling()), scheduler)
         if loose:
             edges = frames.offsets
             for key, extra in loose.items():
@@ -161,14 +152,14 @@ class Table:
         if not _is_shuffled(self.frame):
             return self
         frame = self._select(self.frame.columns.tolist(), self._travelling()).persist()
-        extras = {key: frame[key].rename(_name_of(extra)) for key, extra in self.extras.items() if key in frame.columns}
+        extras = {key: frame[key].rename(name_of(extra)) for key, extra in self.extras.items() if key in frame.columns}
         return replace(self, frame=frame, extras={**self.extras, **extras})
 
     def lazily(self, recipe: Recipe) -> Any:
         """The frames that `pin` would give, as a Dask frame that lines up with this table."""
         for key in self.extras.keys() - self._travelling():
             raise TypeError(
-                f"For a lazy result, {_ARGUMENTS[key].lower()} must be a column's name, "
+                f"For a lazy result, {ARGUMENTS[key].lower()} must be a column's name, "
                 "or a Dask series with the frame's partitions."
             )
         if not recipe.neighbours:
@@ -195,61 +186,6 @@ class Table:
         )
 
 
-def _as_frame(X: Any) -> tuple[Any, bool]:
-    if isinstance(X, str | os.PathLike):
-        raise TypeError("Expected a table, not a string or path. Use read_table(path) for a file.")
-    if type(X) is dict:
-        raise TypeError("Expected a table, not a dict. Make it a pandas DataFrame.")
-    if isinstance(X, pd.Series | dd.Series):
-        X = X.to_frame("x0" if X.name is None else X.name)
-    if isinstance(X, pd.DataFrame | dd.DataFrame):
-        names = [str(name) for name in X.columns.tolist()]
-        if len(set(names)) < len(names):
-            raise ValueError(f"The table has several columns named {max(names, key=names.count)!r}. Rename them.")
-        return (
-            X
-            if names == X.columns.tolist()
-            else X.set_axis(names, axis=1)
-            if isinstance(X, pd.DataFrame)
-            else X.rename(columns=str)
-        ), True
-    if isinstance(X, da.Array):
-        if not is_sparse(X):
-            return dd.from_dask_array(X, _numbered(int(X.shape[-1]))), False
-        blocks: Any = [task(as_frame, band) for band, _ in row_bands(X)]
-        return dd.from_delayed(blocks, as_frame((0, 1))), False
-    if is_sparse(X):
-        return as_frame(check_array(X, accept_sparse="csr", ensure_all_finite=False)), False  # pyright: ignore
-    array: Any = check_array(X, dtype=object if isinstance(X, list | tuple) else None, ensure_all_finite=False)  # pyright: ignore
-    return pd.DataFrame(array, columns=pd.Index(_numbered(array.shape[1])), copy=False).infer_objects(), False
-
-
-def is_sparse(X: Any) -> bool:
-    return scipy.sparse.issparse(getattr(X, "_meta", X))
-
-
-def _numbered(n_columns: int) -> list[str]:
-    return [f"x{j}" for j in range(n_columns)]
-
-
-def _as_extra(value: Any, key: str, frame: Any, has_names: bool) -> Any:
-    if isinstance(value, str) or (isinstance(value, int) and has_names):
-        return str(value)
-    if isinstance(value, pd.DataFrame | dd.DataFrame) and len(value.columns) == 1:
-        value = value[value.columns[0]]
-    if isinstance(value, dd.Series) and value.npartitions == getattr(frame, "npartitions", None) and has_names:
-        return value
-    value = value.compute() if isinstance(value, dd.Series | da.Array) else value
-    if isinstance(value, pd.Series):
-        return value if has_names else value.reset_index(drop=True).array
-    return column_or_1d(np.asarray(value), warn=True, input_name=_ARGUMENTS[key])
-
-
-def _name_of(extra: Any) -> str | None:
-    name = extra if isinstance(extra, str) else getattr(extra, "name", None)
-    return None if name is None else str(name)
-
-
 def _rows(extra: Any, start: int, stop: int) -> Any:
     return (extra.iloc if isinstance(extra, pd.Series) else extra)[start:stop]
 
@@ -257,7 +193,7 @@ def _rows(extra: Any, start: int, stop: int) -> Any:
 def _check_length(key: str, length: int, n_rows: int) -> None:
     if length != n_rows:
         raise ValueError(
-            f"{_ARGUMENTS[key]} has {length:,} rows where the table has {n_rows:,}. They must have the same rows."
+            f"{ARGUMENTS[key]} has {length:,} rows where the table has {n_rows:,}. They must have the same rows."
         )
 
 
@@ -268,7 +204,7 @@ def _attach(frame: pd.DataFrame, extras: Mapping[str, Any], check: bool = True) 
         _check_length(key, len(extra), len(frame))
         if check and isinstance(extra, pd.Series) and not extra.index.equals(frame.index):
             raise ValueError(
-                f"{_ARGUMENTS[key]} has another index than the table. Make it a column of the table, or pass an array "
+                f"{ARGUMENTS[key]} has another index than the table. Make it a column of the table, or pass an array "
                 "to match the rows by position."
             )
         added[key] = extra.array if isinstance(extra, pd.Series) else extra

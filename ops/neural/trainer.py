@@ -55,7 +55,7 @@ class NetworkTrainer:
     dropout: Dropout = Dropout()
     usual_loss: float = 1.0  # Of a row, before training.
     n_replicas: int = 1
-    split: int = 1
+    split: int = 1  # What the batch size has been divided by.
 
     margin = 0
 
@@ -92,10 +92,9 @@ class NetworkTrainer:
         return copy
 
     def _zeros(self) -> np.ndarray:
-        width = self.shape[2]
-        return aligned_zeros(
-            *self.shape[:2], width if width <= 8 and self.schedule.optimiser == ADAGRAD else padded(width)
-        )
+        """Adam and momentum step on whole vectors. Adagrad does not, so a narrow row needs no padding."""
+        *others, width = self.shape
+        return aligned_zeros(*others, width if width <= 8 and self.schedule.optimiser == ADAGRAD else padded(width))
 
     def train(self, weights: np.ndarray, visits: Iterable[Visit], n_threads: int) -> tuple[Tally, np.ndarray]:
         layers, size, rarity = self.network.layers(), self.schedule.batch_size, self._rarity()
@@ -112,18 +111,7 @@ class NetworkTrainer:
                     total, slopes = self.criterion(scratch.activations[-1, :n, :n_outputs], design, batch)
                     np.divide(slopes, size, out=scratch.deltas[-1, :n, :n_outputs], casting="same_kind")
                     update = self._update(start + (stop - start) * first / len(design), n / size)
-                    backward(
-                        layers,
-                        weights,
-                        states,
-                        rows,
-                        n,
-                        self.dropout,
-                        update,
-                        rarity,
-                        touched[0],
-                        scratch,
-                    )
+                    backward(layers, weights, states, rows, n, self.dropout, update, rarity, touched[0], scratch)
                     loss += total
                 tally = tally.merge(Tally(loss, len(design), len(design)))
                 if not math.isfinite(loss):
@@ -163,10 +151,8 @@ class NetworkTrainer:
         rate *= 1 - progress
         if optimiser == ADAM:
             rate *= math.sqrt(1 - SQUARES_DECAY**n_taken) / (1 - momentum**n_taken)
-        return Update(
-            optimiser,
-            *map(np.float32, (rate, momentum, epsilon, self.penalty.l1 * fullness, self.penalty.l2 * fullness)),
-        )
+        l1, l2 = (strength * fullness for strength in self.penalty)
+        return Update(optimiser, *map(np.float32, (rate, momentum, epsilon, l1, l2)))
 
     def collect(
         self, trained: np.ndarray, base: np.ndarray, touched: np.ndarray, scale: float, sums: np.ndarray

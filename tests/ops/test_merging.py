@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from chunkwise.ops.changes import collect_changes
 from chunkwise.ops.embedding import merging
 from chunkwise.ops.embedding.usage import Usage
 from chunkwise.topology.deltas import Delta, fixed_point_scale
@@ -16,7 +17,7 @@ def merge(rows, spread):
     weights = random.normal(1, 1, (2, n_words, size)).astype(np.float32)
     changes, sums = random.normal(0, spread, weights.shape).astype(np.float32), np.zeros(weights.shape, np.int32)
     touched, trained = np.ones((2, n_words), bool), weights + changes
-    merging.collect_changes(trained, weights, touched, np.float32(fixed_point_scale(n_replicas)), sums)
+    collect_changes(trained, weights, touched, np.float32(fixed_point_scale(n_replicas)), sums)
     delta = Delta.gather(sums, touched, dict.fromkeys(range(n_replicas), Tally(np.log(2), 1, rows)))
     rule = merging.CurvatureRule(usage, weights, delta, RATE)
     np.testing.assert_array_equal(trained, weights)

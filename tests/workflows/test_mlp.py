@@ -168,6 +168,11 @@ def test_a_checkpoint_tells_sparse_values_apart(tmp_path):
         model.fit(X, np.arange(200)).fit(-X, np.arange(200))
 
 
+def test_partial_fit_takes_a_sparse_matrix():
+    X, y = scipy.sparse.random(200, 5, 0.5, random_state=0), np.arange(200)
+    assert len(cw.MLPRegressor(epochs=1).fit(X, y).partial_fit(X, y).history_) == 2
+
+
 def test_a_large_batch_is_one_step():
     table = pd.DataFrame({"x": np.linspace(-1, 1, 5000), "y": np.linspace(-1, 1, 5000)})
     options = {"hidden_layer_sizes": (), "optimizer": "sgd", "learning_rate": 1, "momentum": 0, "l2": 0}

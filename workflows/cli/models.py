@@ -62,19 +62,19 @@ def train(source: Input, target: str, output: str, task: str | None, scheduler: 
     from ..table_input import Table
 
     began, roles = time.monotonic(), {role: options.pop(role) for role in ("text", "categorical", "ignore")}
-    extras = [options.pop("sample_weight"), options.pop("offset")]
+    weight, offset = options.pop("sample_weight"), options.pop("offset")
     with running(scheduler), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         check_model_path(output)
         frame = source.read_table()
-        table, features = Table.of(frame, target, *extras), declare(frame, **roles)
+        table, features = Table.of(frame, target, weight, offset), declare(frame, **roles)
         options = {name: value for name, value in options.items() if value is not None}
         options |= {"family": "tweedie"} if "power" in options and "family" not in options else {}
         options |= {"loss": "quantile"} if "quantile" in options and "loss" not in options else {}
-        task, reason = (task, "as asked") if task else _choose_task(frame, target, features, options, extras[1])
+        task, reason = (task, "as asked") if task else _choose_task(frame, target, features, options, offset)
         click.echo(f"{task.capitalize()} of {target!r}: {reason}")
         model = _make_model(task, features, options)
-        if extras[1] and "link" not in model.get_params():
+        if offset and "link" not in model.get_params():
             raise ValueError("--offset needs --model glm.")
         try:
             scores = fit_and_measure(clone(model), table, Folds(_FOLDS, options.get("random_state", 0)), 0)
@@ -82,7 +82,7 @@ def train(source: Input, target: str, output: str, task: str | None, scheduler: 
         except ValueError as error:  # Too few rows, perhaps. If it is the data's fault, the full fit will say so.
             held_out = f"no scores. {error}"
         caught.clear()
-        model.fit(frame, target, *extras[: 1 + bool(extras[1])]).save(output)
+        model.fit(table, None).save(output)
     report_left_out(model.encoder_, roles["ignore"])
     statistics = model.encoder_._fitted.statistics
     if statistics.n_skipped:
@@ -118,9 +118,8 @@ def _make_model(task: str, features: Any, options: dict[str, Any]) -> Any:
     from ..glm import GLMClassifier, GLMRegressor
     from ..mlp import MLPClassifier, MLPRegressor
 
-    classifier, regressor = {"glm": (GLMClassifier, GLMRegressor), "mlp": (MLPClassifier, MLPRegressor)}[
-        options.pop("model")
-    ]
+    kinds = {"glm": (GLMClassifier, GLMRegressor), "mlp": (MLPClassifier, MLPRegressor)}
+    classifier, regressor = kinds[options.pop("model")]
     model = (classifier if task == "classification" else regressor)(features)
     if unknown := options.keys() - model.get_params():
         raise ValueError(f"--{min(unknown).replace('_', '-')} does not apply to a {type(model).__name__}.")
