@@ -1,15 +1,18 @@
 """Handles to Actors that raise an error when the Actor is gone, where Dask's own would hang."""
 
 import abc
+import contextlib
 import functools
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import dask.config
 from dask.utils import parse_timedelta
 from distributed import Actor, get_client
+
+Result = TypeVar("Result")
 
 POLL_SECONDS = 0.2
 ATTEMPTS = 10  # Losses in a row, with no progress saved between them, before giving up.
@@ -20,6 +23,14 @@ _fetching = threading.Lock()
 
 class WorkerLost(ConnectionError):
     """A worker died or left, with state that Dask cannot recompute."""
+
+
+def retrying(job: Callable[[], Result]) -> Result:
+    """Call a job again whenever it loses a worker."""
+    for _ in range(ATTEMPTS - 1):
+        with contextlib.suppress(WorkerLost):
+            return job()
+    return job()
 
 
 class ActorHandle(abc.ABC):

@@ -22,6 +22,7 @@ from ..ops.features.fitted import Fitted
 from ..ops.features.recipe import Recipe
 from ..ops.features.values import WEIGHT
 from ..ops.formats.files import check_writable, through_codec, writing
+from ..topology.actors import retrying
 from ..topology.schedulers import Scheduler, open_scheduler
 from ..topology.tasks import task
 from . import parameters as allowed
@@ -129,13 +130,17 @@ def _prepare(path: str | os.PathLike[str], format_: Format) -> list[Path]:
 def shared_folder(parent: Path, scheduler: Scheduler) -> Iterator[Path]:
     """A scratch folder for the parts, once every worker has shown that it can write there."""
     with tempfile.TemporaryDirectory(prefix=".chunkwise-", dir=parent, ignore_cleanup_errors=True) as name:
-        marks = {worker: Path(name, uuid.uuid4().hex) for worker in scheduler.workers()}
-        scheduler.compute([task(_try_to_touch, mark, on=worker.address) for worker, mark in marks.items()], list(marks))
-        if shut_out := [worker.address for worker, mark in marks.items() if not mark.exists()]:
+        if shut_out := retrying(lambda: _find_shut_out(Path(name), scheduler)):
             raise ValueError(
                 f"The worker at {shut_out[0]} cannot write to {parent}. Choose a disk that all workers share."
             )
         yield Path(name)
+
+
+def _find_shut_out(folder: Path, scheduler: Scheduler) -> list[str | None]:
+    marks = {worker: folder / uuid.uuid4().hex for worker in scheduler.workers()}
+    scheduler.compute([task(_try_to_touch, mark, on=worker.address) for worker, mark in marks.items()], list(marks))
+    return [worker.address for worker, mark in marks.items() if not mark.exists()]
 
 
 def _try_to_touch(path: Path) -> None:

@@ -1,14 +1,11 @@
 """The Actor that holds a run's alphabets and statistics, and the two ends that talk to it."""
 
-import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
-from ...topology.actors import ATTEMPTS, ActorHandle, WorkerLost
+from ...topology.actors import ActorHandle, Result, retrying
 from ...topology.schedulers import Scheduler
-
-Result = TypeVar("Result")
 
 
 class FeatureStore:
@@ -56,10 +53,7 @@ class Publisher:
 
     def run(self, name: str, job: Callable[[Entry], Result]) -> Result:
         """Call a job with an entry, and again with a new one whenever the store is lost with its worker."""
-        for _ in range(ATTEMPTS - 1):
-            with contextlib.suppress(WorkerLost):
-                return job(self.entry(name))
-        return job(self.entry(name))
+        return retrying(lambda: job(self.entry(name)))
 
     def entry(self, name: str) -> Entry:
         """An entry of the latest version, in a store that is alive now."""

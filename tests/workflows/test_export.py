@@ -165,9 +165,10 @@ def test_a_failed_export_leaves_the_old_files(tmp_path):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_a_killed_worker_neither_loses_nor_repeats_rows(client, tmp_path):
+@pytest.mark.parametrize("moment", [("write_part", 3, "FeatureStore"), ("try_to_touch",)])
+def test_a_killed_worker_neither_loses_nor_repeats_rows(client, tmp_path, moment):
     table = shop(200)
-    with killing(client, tmp_path / "killed", "write_part", n=3, holding="FeatureStore"):
+    with killing(client, tmp_path / "killed", *moment):
         result = cw.export(cut(table, range(20, 200, 20)), tmp_path / "out" / "a.libsvm", "label")
     assert_reads_back(result, table, "label")
     assert sorted((tmp_path / "out").iterdir()) == sorted(result.files)
