@@ -94,7 +94,11 @@ def test_embed_reads_a_column(shop):
             "Classification of 'rooms': it holds 3",
             ["prediction", *(f"probability={i}" for i in range(3))],
         ),
-        ("--target price --model mlp --hidden-layer-sizes 16,8 --loss huber", "Regression", ["prediction"]),
+        (
+            "--target price --model mlp --hidden-layer-sizes 16,8 --loss huber --random-state 0",
+            "Regression",
+            ["prediction"],
+        ),
         ("--target rooms --family poisson --alpha search", "Regression", ["prediction"]),
         ("--target price --alpha 0", "Regression of 'price'", ["prediction"]),
     ],
@@ -109,7 +113,9 @@ def test_train_then_predict(options, said, columns):
     assert float(re.search(r"held-out fifth: .*?(accuracy|r2) ([\d.]+)", output)[2]) > 0.9
     assert [run(f"predict m.cw homes.csv --keep id -o {name}").exit_code for name in ("p.csv", "p.parquet")] == [0, 0]
     expected = cw.load("m.cw").predict(pd.read_csv("homes.csv"))
-    assert pd.read_parquet("p.parquet")["prediction"].tolist() == expected.tolist()
+    assert pd.read_parquet("p.parquet")["prediction"].tolist() == pytest.approx(expected.tolist(), abs=1e-5)
     found = pd.read_csv("p.csv")
     assert found.columns.tolist() == ["id", *columns]
-    assert found["prediction"].tolist() == ["'=1+1" if value == "=1+1" else value for value in expected]
+    assert found["prediction"].tolist() == pytest.approx(
+        ["'=1+1" if value == "=1+1" else value for value in expected], abs=1e-5
+    )

@@ -13,6 +13,7 @@ HOSTILE = "<b>$\\x$"
 TABLE = pd.DataFrame(
     {HOSTILE: [HOSTILE, "b", "b", "c"] * 300, "x": np.arange(1200) % 7, "y": [HOSTILE, "no", HOSTILE] * 400}
 )
+TABLE["y"] = TABLE["y"].mask(TABLE["x"] == 5, "no")
 VECTORS = cw.WordVectors([HOSTILE, "b", "c", "d"], np.eye(4) + 0.1)
 
 
