@@ -48,7 +48,7 @@ class Chunks:
         if (n := math.ceil(cores / len(partitions))) > 1:
             partitions = [task(_slice, partition, i, n) for partition in partitions for i in range(n)]
         elif len(partitions) > MANY_PARTITIONS and (n := _count_joinable(partitions, cores, scheduler)) > 1:
-            partitions = [task(_join, *partitions[i : i + n]) for i in range(0, len(partitions), n)]
+            partitions = [task(join_frames, *partitions[i : i + n]) for i in range(0, len(partitions), n)]
         return cls(list(partitions), scheduler)
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> Chunks:
@@ -99,7 +99,8 @@ def _measure(frame: Any) -> int:
     return sizeof(frame) if step == 1 else step * sizeof(frame.iloc[:, ::step])
 
 
-def _join(*frames: Any) -> Any:
+def join_frames(*frames: Any) -> Any:
+    """Empty ones have no say in the dtypes."""
     return pd.concat([frame for frame in frames if len(frame)] or frames[:1])
 
 

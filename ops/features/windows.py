@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...topology.chunks import Chunks
+from ...topology.chunks import Chunks, join_frames
 
 
 @dataclass(frozen=True)
@@ -55,15 +55,11 @@ def find_edges(frame: Any, neighbours: Sequence[Neighbour]) -> tuple[int, pd.Dat
 def join_edges(*edges: tuple[int, pd.DataFrame]) -> pd.DataFrame:
     """All chunks' edges, indexed by global row id."""
     starts = itertools.accumulate((n_rows for n_rows, _ in edges), initial=0)
-    return _stack(*(rows.set_axis(rows.index + start) for (_, rows), start in zip(edges, starts, strict=False)))
+    return join_frames(*(rows.set_axis(rows.index + start) for (_, rows), start in zip(edges, starts, strict=False)))
 
 
 def _reach(neighbours: Sequence[Neighbour]) -> int:
     return max(abs(neighbour.offset) for neighbour in neighbours)
-
-
-def _stack(*frames: Any) -> pd.DataFrame:
-    return pd.concat([frame for frame in frames if len(frame)] or frames[:1])
 
 
 def add_neighbours(
@@ -74,7 +70,7 @@ def add_neighbours(
     before, after = edges.loc[start - reach : start - 1], edges.loc[stop : stop + reach - 1]
     if len(before) < min(reach, start):
         raise ValueError("The frame's partitions changed between two passes. Call persist() on it first.")
-    wide = _stack(before, frame[source_columns(neighbours)].reset_index(drop=True), after)
+    wide = join_frames(before, frame[source_columns(neighbours)].reset_index(drop=True), after)
     own = np.arange(len(frame)) + len(before)
     groups = {name: run_numbers(wide[name]) for name in {each.within for each in neighbours} - {None}}
     # As categories, strings are hashed once and not for each offset.
