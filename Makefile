@@ -2,8 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test check check-install
-.PHONY: benchmark benchmark-models benchmark-cluster benchmark-tables benchmark-glm benchmark-networks benchmark-shapes
+.PHONY: demo test check check-install benchmark
 
 demo: $(VENV)/.installed
 	$(BIN)/chunkwise demo
@@ -22,27 +21,8 @@ check-install:
 	$(PYTHON) .ci/check_install.py
 
 # Peers get the BLAS kernels that suit the processor.
-BENCHMARK := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python
-
-benchmark: $(VENV)/.installed-test
-	$(BENCHMARK) benchmarks/word2vec.py $(DATA) $(SECTIONS)
-
-benchmark-cluster: $(VENV)/.installed-test
-	$(BENCHMARK) benchmarks/cluster.py $(DATA) $(SECTIONS)
-
-benchmark-tables: $(VENV)/.installed-test
-	$(BENCHMARK) benchmarks/tables.py $(DATA) $(SECTIONS)
-
-benchmark-glm: $(VENV)/.installed-test
-	$(BENCHMARK) benchmarks/glm.py $(DATA) $(SECTIONS)
-
-benchmark-networks: $(VENV)/.installed-test $(VENV)/.installed-torch
-	$(BENCHMARK) benchmarks/networks.py $(DATA) $(SECTIONS)
-
-benchmark-shapes: $(VENV)/.installed-test
-	$(BENCHMARK) benchmarks/shapes.py $(DATA) $(SECTIONS)
-
-benchmark-models: benchmark-tables benchmark-glm benchmark-networks benchmark-shapes
+benchmark: $(VENV)/.installed-test $(VENV)/.installed-torch
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/run.py $(DATA) $(SECTIONS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

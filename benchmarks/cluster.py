@@ -1,4 +1,4 @@
-"""Word2vec on replicas and shards. Prints the tables of docs/cluster-benchmarks.md."""
+"""Word2vec on replicas and shards."""
 
 import gzip
 import statistics
@@ -15,11 +15,11 @@ from measure import (
     SEEDS,
     VARIANTS,
     Run,
-    command,
+    Table,
     fit_chunkwise,
     fit_gensim,
     isolated,
-    print_table,
+    on_corpus,
     score,
     summarise,
     two_workers,
@@ -87,13 +87,15 @@ def replica_rows(data: Path, corpus: Path, with_average: bool) -> Iterator[list[
         yield row
 
 
-def quality(data: Path, corpus: Path) -> None:
+@on_corpus
+def quality(data: Path, corpus: Path) -> Iterator[Table]:
     """Quality by the number of replicas"""
     header = ["replicas", "analogy", "WordSim-353", 'analogy, `merge="average"`', 'WordSim-353, `merge="average"`']
-    print_table(header, replica_rows(data, corpus, with_average=True))
+    yield Table(header, replica_rows(data, corpus, with_average=True))
 
 
-def skewed(data: Path, corpus: Path) -> None:
+@on_corpus
+def skewed(data: Path, corpus: Path) -> Iterator[Table]:
     """Sorted by topic, in very unequal partitions"""
     lines = cw.read_text(corpus).compute()
     meanings = normalize(cw.Word2Vec(epochs=1, random_state=0).fit_transform(lines))
@@ -103,10 +105,11 @@ def skewed(data: Path, corpus: Path) -> None:
         with gzip.open(corpus.with_name(f"skewed{i:02}.gz"), "wt", compresslevel=1) as file:
             file.write("\n".join(part))
     rows = replica_rows(data, corpus.with_name("skewed*.gz"), with_average=False)
-    print_table(["replicas", "analogy", "WordSim-353"], rows)
+    yield Table(["replicas", "analogy", "WordSim-353"], rows)
 
 
-def speed(data: Path, corpus: Path) -> None:
+@on_corpus
+def speed(data: Path, corpus: Path) -> Iterator[Table]:
     """Two one-thread workers beside two threads"""
     rows = []
     for label, variant in VARIANTS.items():
@@ -114,18 +117,19 @@ def speed(data: Path, corpus: Path) -> None:
         with two_workers() as client:
             workers = statistics.median(fit_on_cluster(client, data, corpus, **variant).run.seconds for _ in SEEDS)
         rows.append([label, f"{threads:.1f}", f"{workers:.1f}", f"**{threads / workers:.0%}**"])
-    print_table(["", "two threads, s", "two workers, s", "speed kept"], rows)
+    yield Table(["", "two threads, s", "two workers, s", "speed kept"], rows)
 
 
-def shards(data: Path, corpus: Path) -> None:
+@on_corpus
+def shards(data: Path, corpus: Path) -> Iterator[Table]:
     """Two shards on two one-thread workers"""
     peer, alone = isolated(fit_gensim, data, corpus), over_seeds(data, corpus)
     with two_workers() as client:
         run = fit_on_cluster(client, data, corpus, shards=2).run
         row = [f"{peer.seconds:.1f}", f"{run.seconds:.1f}", f"**{peer.seconds / run.seconds:.1f}**", *kept(run, alone)]
-        print_table(["gensim, s", "shards, s", "ratio", "analogy", "WordSim-353"], [row])
+        yield Table(["gensim, s", "shards, s", "ratio", "analogy", "WordSim-353"], [row])
         header = ["dimensions", "model, MB", "each shard, MB", "bytes sent for each token"]
-        print_table(header, (shard_costs(client, data, corpus, size) for size in (100, 300)))
+        yield Table(header, (shard_costs(client, data, corpus, size) for size in (100, 300)))
 
 
 def shard_costs(client: Client, data: Path, corpus: Path, size: int) -> list[str]:
@@ -145,7 +149,8 @@ def shard_costs(client: Client, data: Path, corpus: Path, size: int) -> list[str
     return [str(size), f"{result.model_bytes / 1e6:.0f}", f"{largest / 1e6:.0f}", f"{per_token:.0f}"]
 
 
-def rounds(data: Path, corpus: Path) -> None:
+@on_corpus
+def rounds(data: Path, corpus: Path) -> Iterator[Table]:
     """The cost of a round"""
     with two_workers() as client:
         fit_on_cluster(client, data, corpus, epochs=1)
@@ -161,7 +166,7 @@ def rounds(data: Path, corpus: Path) -> None:
         "one hop between workers": f"{per_step * 1e3:.1f} ms, and {per_byte * 1e9:.2f} ms for each MB",
         "one task, in the scheduler": f"{per_task * 1e3:.1f} ms",
     }
-    print_table(["", "measured"], map(list, measured.items()))
+    yield Table(["", "measured"], map(list, measured.items()))
     header = [
         "tokens",
         "machines",
@@ -173,7 +178,7 @@ def rounds(data: Path, corpus: Path) -> None:
     ]
     core_rate = result.tokens / 2 / result.kernel_seconds
     local = merging / result.model_bytes - 2 * per_byte
-    print_table(header, (estimate(10**power, n, core_rate, local) for power in (10, 11) for n in (1, 8, 32, 128)))
+    yield Table(header, (estimate(10**power, n, core_rate, local) for power in (10, 11) for n in (1, 8, 32, 128)))
 
 
 def time_links() -> tuple[float, float, float]:
@@ -214,5 +219,4 @@ def estimate(n_tokens: int, machines: int, core_rate: float, local_seconds_per_b
     return [*labels, str(n_rounds), route, f"{sent / 1e9:.1f} GB", f"{merging:.1f}", f"{minutes:.0f}"]
 
 
-if __name__ == "__main__":
-    command(__doc__, [quality, skewed, speed, shards, rounds])()
+SECTIONS = [quality, skewed, speed, shards, rounds]

@@ -2,6 +2,7 @@
 
 import functools
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
-from measure import HEADER, command, isolated, peak_bytes, print_table, race, ratio_row, scratch_folder
+from measure import HEADER, Table, isolated, peak_bytes, race, ratio_row
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -48,7 +49,7 @@ def objective(model: Any, table: pd.DataFrame) -> float:
     return log_loss(table["late"], chances) + np.square(coefficients).sum() / (2 * len(table))
 
 
-def ridge(data: Path, scratch: Path) -> None:
+def ridge(data: Path, scratch: Path) -> Iterator[Table]:
     """Ridge logistic regression"""
     train, rows = flights.split(data)[0], []
     narrow = train.drop(columns="tailnum")
@@ -65,10 +66,10 @@ def ridge(data: Path, scratch: Path) -> None:
             rows.append(
                 ratio_row(name, peer, theirs, ours, *(f"{objective(each, table):.8f}" for each in (other, model)))
             )
-    print_table([*HEADER, "peer's objective", "ours"], rows)
+    yield Table([*HEADER, "peer's objective", "ours"], rows)
 
 
-def path(data: Path, scratch: Path) -> None:
+def path(data: Path, scratch: Path) -> Iterator[Table]:
     """A lasso path of 50 penalties"""
     train, rows = flights.split(data)[0], []
     for name, table, last in [("without tailnum", train.drop(columns="tailnum"), 1e-6), ("flights", train, 1e-5)]:
@@ -82,10 +83,10 @@ def path(data: Path, scratch: Path) -> None:
         )
         counts = np.count_nonzero(other.coef_path_[-1]), model.path_["n_nonzero"].iloc[-1]
         rows.append(ratio_row(name, "glum", theirs, ours, *map(str, counts)))
-    print_table([*HEADER, "peer's nonzero at the end", "ours"], rows)
+    yield Table([*HEADER, "peer's nonzero at the end", "ours"], rows)
 
 
-def prediction(data: Path, scratch: Path) -> None:
+def prediction(data: Path, scratch: Path) -> Iterator[Table]:
     """Probabilities from a raw frame"""
     (train, test), rows = flights.split(data), []
     model, pipeline = cw.GLMClassifier().fit(train, "late"), fit_scikit_learn(train, tol=1e-2)
@@ -94,10 +95,10 @@ def prediction(data: Path, scratch: Path) -> None:
             *(functools.partial(each.predict_proba, table) for each in (pipeline, model)), repeats=repeats
         )
         rows.append(ratio_row(f"{len(table):,} rows", "scikit-learn pipeline", theirs, ours))
-    print_table(HEADER, rows)
+    yield Table(HEADER, rows)
 
 
-def text(data: Path, scratch: Path) -> None:
+def text(data: Path, scratch: Path) -> Iterator[Table]:
     """Reuters topics"""
     news, rows = pd.read_parquet(data / "reuters.parquet"), []
     train, test = (news.loc[news["split"] == split, ["text", "label"]] for split in ("train", "test"))
@@ -109,10 +110,10 @@ def text(data: Path, scratch: Path) -> None:
         )
         accuracies = peer.score(test["text"], test["label"]), model.score(test, "label")
         rows.append(ratio_row(name, "TF-IDF + `LinearSVC`", theirs, ours, *(f"{each:.4f}" for each in accuracies)))
-    print_table([*HEADER, "peer's accuracy", "ours"], rows)
+    yield Table([*HEADER, "peer's accuracy", "ours"], rows)
 
 
-def extremes(data: Path, scratch: Path) -> None:
+def extremes(data: Path, scratch: Path) -> Iterator[Table]:
     """The smallest and the largest"""
     prostate = pd.read_csv(data / "h2o" / "prostate.csv")
     model = cw.GLMClassifier([cw.Categorical("RACE"), "AGE", "PSA", "GLEASON"], alpha=0)
@@ -122,7 +123,7 @@ def extremes(data: Path, scratch: Path) -> None:
     large, peak = isolated(_fit_file, scratch / "flights.parquet")
     rows = [["prostate, with a summary", "380", f"{small:.3f}", ""]]
     rows += [["flights x 100, from Parquet", f"{100 * len(table):,}", f"{large:.1f}", f"{peak / 1e9:.2f}"]]
-    print_table(["task", "rows", "s", "peak of the process, GB"], rows)
+    yield Table(["task", "rows", "s", "peak of the process, GB"], rows)
 
 
 def _fit_file(path: Path) -> tuple[float, int]:
@@ -131,5 +132,4 @@ def _fit_file(path: Path) -> tuple[float, int]:
     return time.perf_counter() - began, peak_bytes()
 
 
-if __name__ == "__main__":
-    command(__doc__, [ridge, path, prediction, text, extremes], scratch_folder, ["glum", "scikit-learn"])()
+SECTIONS = [ridge, path, prediction, text, extremes]

@@ -1,6 +1,7 @@
 """What the benchmarks share: timed fits in fresh processes, quality scores, and tables."""
 
 import contextlib
+import functools
 import gzip
 import itertools
 import multiprocessing
@@ -9,17 +10,13 @@ import platform
 import resource
 import shutil
 import statistics
-import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
-import click
-import dask
 from distributed import Client, LocalCluster
 
 import chunkwise as cw
@@ -32,6 +29,14 @@ VARIANTS = {
     "CBOW, negative": {"architecture": "cbow", "objective": "negative"},
     "CBOW, hierarchical": {"architecture": "cbow", "objective": "hierarchical"},
 }
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: Iterable[list[str]]
+
+
+Section = Callable[[Path, Path], Iterator[Table]]  # It is given the data's folder, and a scratch folder.
 
 
 class Run(NamedTuple):
@@ -84,24 +89,32 @@ def peak_bytes() -> int:
     return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
 
 
+def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:
+    began = time.perf_counter()
+    result = call(*arguments, **options)
+    return time.perf_counter() - began, result
+
+
+def seconds(call: Callable[..., Any], *arguments: Any) -> float:
+    """The median of three calls; of nine if they are very quick, and only one if it takes over three seconds."""
+    times = [timed(call, *arguments)[0]]
+    while len(times) < (9 if min(times) < 0.05 else 3 if min(times) < 3 else 1):
+        times.append(timed(call, *arguments)[0])
+    return statistics.median(times)
+
+
 def race(*calls: Callable[[], Any], repeats: int = 3) -> list[tuple[float, Any]]:
     """Each call's median time and last result. The calls take turns."""
     times, results = [[] for _ in calls], [None] * len(calls)
     for _, (i, call) in itertools.product(range(repeats), enumerate(calls)):
-        results[i], began = None, time.perf_counter()
-        results[i] = call()
-        times[i].append(time.perf_counter() - began)
+        results[i] = None
+        taken, results[i] = timed(call)
+        times[i].append(taken)
     return list(zip(map(statistics.median, times), results, strict=True))
 
 
 def ratio_row(task: str, peer: str, theirs: float, ours: float, *rest: str) -> list[str]:
     return [task, peer, f"{theirs:.3g}", f"{ours:.3g}", f"{theirs / ours:.1f}", *rest]
-
-
-@contextlib.contextmanager
-def scratch_folder(data: Path) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as folder:
-        yield Path(folder)
 
 
 @contextlib.contextmanager
@@ -123,47 +136,13 @@ def isolated(function: Callable[..., Any], *args: Any, environment: dict[str, st
         return pool.submit(function, *args, **kwargs).result()
 
 
-@contextlib.contextmanager
-def unpacked_corpus(data: Path) -> Iterator[Path]:
-    """The corpus as plain text, in a scratch folder."""
-    with tempfile.TemporaryDirectory() as folder:
-        corpus = Path(folder, "corpus.txt")
-        with gzip.open(data / "corpus.txt.gz") as packed, corpus.open("wb") as plain:
+def on_corpus(section: Section) -> Section:
+    """Give a section the corpus as plain text, in the place of its scratch folder."""
+
+    @functools.wraps(section)
+    def wrapper(data: Path, scratch: Path) -> Iterator[Table]:
+        with gzip.open(data / "corpus.txt.gz") as packed, (scratch / "corpus.txt").open("wb") as plain:
             shutil.copyfileobj(packed, plain)
-        yield corpus
+        return section(data, scratch / "corpus.txt")
 
-
-def print_setup(peers: Sequence[str]) -> None:
-    from llvmlite.binding import get_host_cpu_name
-
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "dask", *peers))
-    print(f"{os.cpu_count()} cores ({get_host_cpu_name()}), Python {platform.python_version()}, {libraries}\n")
-
-
-def print_table(header: list[str], rows: Iterable[list[str]]) -> None:
-    """Markdown, printed as the rows arrive."""
-    for row in itertools.chain([header, ["---"] * len(header)], rows):
-        print(f"| {' | '.join(row)} |", flush=True)
-    print()
-
-
-def command(
-    purpose: str | None,
-    sections: list[Callable[[Path, Path], None]],
-    prepare: Callable[[Path], contextlib.AbstractContextManager[Path]] = unpacked_corpus,
-    peers: Sequence[str] = ("gensim",),
-) -> click.Command:
-    """A command that runs some sections, or all, on the data and what ``prepare`` makes of it."""
-    by_name = {section.__name__: section for section in sections}
-
-    @click.command(help=purpose)
-    @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-    @click.argument("names", nargs=-1, type=click.Choice(list(by_name)))
-    def main(data: Path, names: tuple[str, ...]) -> None:
-        print_setup(peers)
-        with prepare(data) as prepared, dask.config.set({"chunkwise.progress": False}):
-            for name in names or by_name:
-                print(f"## {by_name[name].__doc__}\n")
-                by_name[name](data, prepared)
-
-    return main
+    return wrapper

@@ -2,7 +2,7 @@
 
 import functools
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import flights
 import numpy as np
 import pandas as pd
 import torch
-from measure import HEADER, SEEDS, command, print_table, race, ratio_row, scratch_folder
+from measure import HEADER, SEEDS, Table, race, ratio_row
 from sklearn.metrics import roc_auc_score
 from torch import nn
 
@@ -78,7 +78,7 @@ def torch_flights(train: pd.DataFrame) -> Callable[[pd.DataFrame], float]:
     return lambda test: roc_auc_score(test["late"], network(*encode(test)).softmax(1)[:, 1].detach())
 
 
-def speed(data: Path, scratch: Path) -> None:
+def speed(data: Path, scratch: Path) -> Iterator[Table]:
     """Layers (200, 200)"""
     rows = []
     for name, (train, test), target, metric, epochs, peer in [
@@ -94,10 +94,10 @@ def speed(data: Path, scratch: Path) -> None:
                 name, "PyTorch", theirs, ours, f"{score(test):.4f}", f"{cw.evaluate(model, test, target)[metric]:.4f}"
             )
         )
-    print_table([*HEADER, "peer's score", "ours"], rows)
+    yield Table([*HEADER, "peer's score", "ours"], rows)
 
 
-def replicas(data: Path, scratch: Path) -> None:
+def replicas(data: Path, scratch: Path) -> Iterator[Table]:
     """Scores by the number of replicas"""
     (train, test), (flown, unflown) = digits(data), flights.split(data)
     by_label = dd.from_pandas(train.sort_values("label", ignore_index=True), npartitions=10)
@@ -117,10 +117,10 @@ def replicas(data: Path, scratch: Path) -> None:
         [name, *(mean_score(*task, epochs=epochs, replicas=n) for n in counts)]
         for name, (*task, epochs) in tasks.items()
     )
-    print_table(["task", *map(str, counts)], rows)
+    yield Table(["task", *map(str, counts)], rows)
 
 
-def novelty(data: Path, scratch: Path) -> None:
+def novelty(data: Path, scratch: Path) -> Iterator[Table]:
     """An autoencoder's error on the digit 9"""
     (train, test), rows = digits(data), []
     for name, known in {"0 to 8": train[train["label"] < 9], "all, as a control": train}.items():
@@ -136,8 +136,7 @@ def novelty(data: Path, scratch: Path) -> None:
                 f"{roc_auc_score(is_nine, errors):.3f}",
             ]
         )
-    print_table(["trained on", "mean error of 9s", "of the others", "AUC"], rows)
+    yield Table(["trained on", "mean error of 9s", "of the others", "AUC"], rows)
 
 
-if __name__ == "__main__":
-    command(__doc__, [speed, replicas, novelty], scratch_folder, ["torch"])()
+SECTIONS = [speed, replicas, novelty]

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import scipy.io
 from gensim.models import KeyedVectors
-from measure import HEADER, command, print_table, race, ratio_row, scratch_folder, two_workers
+from measure import HEADER, Section, Table, race, ratio_row, two_workers
 from sklearn import metrics
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
@@ -28,14 +28,14 @@ import chunkwise as cw
 Case = tuple[str, str, Callable[[], Any], Callable[[], Any]]  # The task, the peer, its call, and ours.
 
 
-def table_of(cases: Callable[[Path, Path], Iterator[Case]]) -> Callable[[Path, Path], None]:
+def table_of(cases: Callable[[Path, Path], Iterator[Case]]) -> Section:
     @functools.wraps(cases)
-    def section(data: Path, scratch: Path) -> None:
+    def section(data: Path, scratch: Path) -> Iterator[Table]:
         def row(task: str, peer: str, *calls: Callable[[], Any]) -> list[str]:
             (theirs, _), (ours, _) = race(*calls)
             return ratio_row(task, peer, theirs, ours)
 
-        print_table(HEADER, (row(*case) for case in cases(data, scratch)))
+        yield Table(HEADER, (row(*case) for case in cases(data, scratch)))
 
     return section
 
@@ -198,5 +198,4 @@ def vectors(data: Path, scratch: Path) -> Iterator[Case]:
     )
 
 
-if __name__ == "__main__":
-    command(__doc__, [partitions, wide, everyday, vectors], scratch_folder, ["scikit-learn", "gensim"])()
+SECTIONS = [partitions, wide, everyday, vectors]

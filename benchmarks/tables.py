@@ -10,7 +10,7 @@ import flights
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
-from measure import HEADER, command, isolated, peak_bytes, print_table, race, ratio_row, scratch_folder
+from measure import HEADER, Table, isolated, peak_bytes, race, ratio_row
 from sklearn.datasets import dump_svmlight_file
 from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -19,9 +19,9 @@ import chunkwise as cw
 BUDGET = 2**28
 
 
-def encoding(data: Path, scratch: Path) -> None:
+def encoding(data: Path, scratch: Path) -> Iterator[Table]:
     """Fit and transform"""
-    print_table(HEADER, [*_encode_flights(data), *_encode_texts(data)])
+    yield Table(HEADER, [*_encode_flights(data), *_encode_texts(data)])
 
 
 def _encode_flights(data: Path) -> Iterator[list[str]]:
@@ -51,7 +51,7 @@ def _encode_texts(data: Path) -> Iterator[list[str]]:
         yield ratio_row(f"Reuters TF-IDF, {name}", "`TfidfVectorizer`", theirs, ours)
 
 
-def exporting(data: Path, scratch: Path) -> None:
+def exporting(data: Path, scratch: Path) -> Iterator[Table]:
     """Export"""
     train = flights.split(data)[0]
     matrix = flights.column_transformer().fit_transform(train)
@@ -59,10 +59,10 @@ def exporting(data: Path, scratch: Path) -> None:
         lambda: dump_svmlight_file(matrix, train["late"], str(scratch / "theirs.libsvm")),
         lambda: cw.export(train, scratch / "ours.libsvm", "late"),
     )
-    print_table(HEADER, [ratio_row("flights as libsvm", "`dump_svmlight_file`", theirs, ours)])
+    yield Table(HEADER, [ratio_row("flights as libsvm", "`dump_svmlight_file`", theirs, ours)])
 
 
-def reading(data: Path, scratch: Path) -> None:
+def reading(data: Path, scratch: Path) -> Iterator[Table]:
     """Read a CSV file"""
     rows = []
     for times in (1, 10):
@@ -75,10 +75,10 @@ def reading(data: Path, scratch: Path) -> None:
         rows.append(
             ratio_row(f"all of flights x {times}, {path.stat().st_size / 1e6:.0f} MB", "`dd.read_csv`", theirs, ours)
         )
-    print_table(HEADER, rows)
+    yield Table(HEADER, rows)
 
 
-def memory(data: Path, scratch: Path) -> None:
+def memory(data: Path, scratch: Path) -> Iterator[Table]:
     """A table four times the memory budget"""
     small, large = (_flights_csv(data, scratch, times) for times in (1, 36))
     header = ["task", "file, MB", "budget, MB", "peak above an idle process, MB", "s"]
@@ -86,7 +86,7 @@ def memory(data: Path, scratch: Path) -> None:
     for task in ("describe", "export"):
         growth, seconds = isolated(_within_budget, task, small, large)
         rows.append([task, *(f"{size / 1e6:.0f}" for size in (large.stat().st_size, BUDGET, growth)), f"{seconds:.1f}"])
-    print_table(header, rows)
+    yield Table(header, rows)
 
 
 def _within_budget(task: str, small: Path, large: Path) -> tuple[int, float]:
@@ -113,5 +113,4 @@ def _flights_csv(data: Path, scratch: Path, times: int) -> Path:
     return path
 
 
-if __name__ == "__main__":
-    command(__doc__, [encoding, exporting, reading, memory], scratch_folder, ["scikit-learn", "pandas"])()
+SECTIONS = [encoding, exporting, reading, memory]

@@ -1,12 +1,7 @@
-"""Word2vec on one machine, beside gensim. Prints the tables of docs/benchmarks.md."""
+"""Word2vec on one machine, beside gensim."""
 
 import itertools
 import platform
-import statistics
-import subprocess
-import sys
-import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,15 +10,13 @@ from measure import (
     SEEDS,
     VARIANTS,
     Run,
-    command,
+    Table,
     fit_chunkwise,
     fit_gensim,
     isolated,
-    print_table,
+    on_corpus,
     summarise,
 )
-
-import chunkwise as cw
 
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
 HEADER = ["", "gensim, s", "chunkwise, s", "ratio", "analogy: gensim, chunkwise", "WordSim-353: gensim, chunkwise"]
@@ -49,30 +42,35 @@ def beside_gensim(data: Path, corpus: Path, headline: bool = False, **settings: 
             )
 
 
-def usual(data: Path, corpus: Path) -> None:
+@on_corpus
+def usual(data: Path, corpus: Path) -> Iterator[Table]:
     """100 dimensions"""
-    print_table(HEADER, beside_gensim(data, corpus, headline=True))
+    yield Table(HEADER, beside_gensim(data, corpus, headline=True))
 
 
-def narrow(data: Path, corpus: Path) -> None:
+@on_corpus
+def narrow(data: Path, corpus: Path) -> Iterator[Table]:
     """50 dimensions"""
-    print_table(HEADER, beside_gensim(data, corpus, vector_size=50))
+    yield Table(HEADER, beside_gensim(data, corpus, vector_size=50))
 
 
-def wide(data: Path, corpus: Path) -> None:
+@on_corpus
+def wide(data: Path, corpus: Path) -> Iterator[Table]:
     """300 dimensions"""
-    print_table(HEADER, beside_gensim(data, corpus, vector_size=300))
+    yield Table(HEADER, beside_gensim(data, corpus, vector_size=300))
 
 
-def short(data: Path, corpus: Path) -> None:
+@on_corpus
+def short(data: Path, corpus: Path) -> Iterator[Table]:
     """Rows of three words"""
     with corpus.open() as lines, (rows := corpus.with_name("short.txt")).open("w") as file:
         words = itertools.chain.from_iterable(map(str.split, lines))
         file.writelines(" ".join(row) + "\n" for row in zip(words, words, words, strict=False))
-    print_table(HEADER, beside_gensim(data, rows))
+    yield Table(HEADER, beside_gensim(data, rows))
 
 
-def tenfold(data: Path, corpus: Path) -> None:
+@on_corpus
+def tenfold(data: Path, corpus: Path) -> Iterator[Table]:
     """Ten times the corpus"""
     (large := corpus.with_name("tenfold.txt")).write_bytes(b"")
     with large.open("ab") as file:
@@ -83,34 +81,7 @@ def tenfold(data: Path, corpus: Path) -> None:
         [label, f"{run.seconds:.1f}", f"{run.seconds / small.seconds:.1f}", f"{run.peak_bytes / 1e9:.2f}"]
         for label, run in [("the corpus", small), ("ten copies", big)]
     ]
-    print_table(["", "seconds", "ratio", "peak memory, GB"], rows)
+    yield Table(["", "seconds", "ratio", "peak memory, GB"], rows)
 
 
-def start(data: Path, corpus: Path) -> None:
-    """Start-up"""
-    with tempfile.TemporaryDirectory() as cache:
-        cold, warm = (isolated(time_first_fits, environment={"NUMBA_CACHE_DIR": cache}) for _ in range(2))
-    rows = {
-        "first fits and `transform`, with an empty numba cache": cold,
-        "the same with the cache filled": warm,
-        "`chunkwise --help`": statistics.median(time_help() for _ in range(5)),
-    }
-    print_table(["", "seconds"], ([label, f"{seconds:.2f}"] for label, seconds in rows.items()))
-
-
-def time_first_fits() -> float:
-    models = [cw.Word2Vec(sample=0, **variant) for variant in VARIANTS.values()]
-    began = time.perf_counter()
-    for model in models:
-        model.fit_transform(["compile the kernels"] * 5)
-    return time.perf_counter() - began
-
-
-def time_help() -> float:
-    began = time.perf_counter()
-    subprocess.run([Path(sys.executable).with_name("chunkwise"), "--help"], check=True, capture_output=True)
-    return time.perf_counter() - began
-
-
-if __name__ == "__main__":
-    command(__doc__, [usual, narrow, wide, short, tenfold, start])()
+SECTIONS = [usual, narrow, wide, short, tenfold]
