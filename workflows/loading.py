@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from ..ops.formats.model_file import damaged, read_model
+from ..ops.formats.model_file import blaming, read_model
 from .autoencoder import Autoencoder
 from .encoder import FeatureEncoder
 from .glm import GLMClassifier, GLMRegressor
@@ -31,9 +31,7 @@ def load(path: str | os.PathLike[str], *, mmap: bool = False) -> Any:
         If the file is damaged, or needs a newer chunkwise.
     """
     stored = read_model(path, mmap)
-    if str(stored.kind) not in _KINDS:
+    if stored.kind not in _KINDS:
         raise ValueError(f"{path} holds a {stored.kind}, which is not a model that this chunkwise can open.")
-    try:
+    with blaming(path):
         return _KINDS[stored.kind]._from_stored(stored)
-    except (ArithmeticError, AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
-        raise damaged(path, error) from error

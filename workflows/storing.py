@@ -32,19 +32,34 @@ _RECORDS = [
     *(Fitted, recipe.Recipe, Neighbour, Limits, Tokeniser),
     *(numbers.Numbers, categories.Categories, categories.Slopes, bags.Bags, inference.Unused),
     *(sources.Plain, sources.Days, sources.Product, sources.MeanVector, sources.Values, sources.DatePart),
-    *(sources.Absence, sources.Pairs, sources.Items, sources.Grams),
+    *(sources.Absence, sources.Pairs, sources.Items),
     *(recipe.Statistics, Moments, Counts, categories.LevelCounts, categories.SlopeSummary, bags.BagSummary),
     *(inference.Profile, matrices.Matrix, matrices.Density),
 ]
+
+
+def _build_grams(**fields: Any) -> sources.Grams:
+    """Reading takes a pass, and memory, for each length up to the longest."""
+    grams = sources.Grams(**fields)
+    features.Ngrams(grams.column, (grams.shortest, grams.longest), buckets=grams.buckets)  # For its checks.
+    return grams
+
+
+def _construct(kind: type, parameters: Mapping[str, Any]) -> Any:
+    """No file has a checkpoint. With one, the file would choose where a later fit writes."""
+    return kind(**{name: value for name, value in parameters.items() if name != "checkpoint"})
+
+
 _CODECS = {kind.__name__: Codec.of_record(kind) for kind in _RECORDS} | {
     "Alphabet": Codec(Alphabet, lambda alphabet: {"values": alphabet.values}, Alphabet),
+    "Grams": Codec.of_record(sources.Grams)._replace(build=_build_grams),
     "WordVectors": Codec(
         WordVectors, lambda vectors: {"words": vectors.alphabet, "matrix": vectors.matrix}, WordVectors
     ),
     "DataFrame": Codec(
         pd.DataFrame, lambda frame: frame.to_dict("tight"), lambda **parts: pd.DataFrame.from_dict(parts, "tight")
     ),
-    "Word2Vec": Codec(Word2Vec, stored_parameters, Word2Vec),
+    "Word2Vec": Codec(Word2Vec, stored_parameters, lambda **parameters: _construct(Word2Vec, parameters)),
 }
 
 
@@ -84,7 +99,7 @@ class Storable:
 
     @classmethod
     def _build(cls, parameters: Mapping[str, Any], **state: Any) -> Self:
-        estimator = cls(**parameters)
+        estimator = _construct(cls, parameters)
         vars(estimator).update({name: state[name.strip("_")] for name in cls._STATE})
         estimator._check_stored()
         return estimator

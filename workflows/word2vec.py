@@ -250,7 +250,7 @@ class Word2Vec(TransformerMixin, Displayed):
 
     @classmethod
     def _from_stored(cls, stored: Stored) -> Self:
-        model = cls(**stored.fields["parameters"])
+        model = cls(**stored.fields["parameters"] | {"checkpoint": None})
         model._learned = Learned.from_arrays(stored.fields["words"], stored.arrays)
         setup.check(model, model._learned)
         model.n_replicas_, model.n_skipped_words_ = stored.fields["n_replicas"], stored.fields["n_skipped_words"]

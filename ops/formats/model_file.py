@@ -3,6 +3,7 @@
 Every member has a checksum, and nothing in the file can run code.
 """
 
+import contextlib
 import datetime
 import json
 import math
@@ -10,7 +11,7 @@ import os
 import struct
 import time
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -21,6 +22,9 @@ from .files import writing
 FORMAT, VERSION = "chunkwise", 1
 _MANIFEST = "manifest.json"
 _LOCAL_HEADER = struct.Struct("<26xHH")  # It ends with the lengths of the name and of the extra fields that follow.
+_TYPES = {np.dtype(code) for code in np.typecodes["AllInteger"] + "?fd"}  # Those that a kernel can take.
+_MAX_ARRAY_HEADER = 512  # Python's parser reads it, and runs out of stack on a few thousand bytes.
+_MAX_EMPTY_SIDE = 2**16  # An array without entries could claim any shape.
 
 
 class Stored(NamedTuple):
@@ -40,22 +44,15 @@ def write_model(path: str | os.PathLike[str], stored: Stored) -> None:
 
 def read_model(path: str | os.PathLike[str], mmap: bool = False) -> Stored:
     """The arrays are read-only. With ``mmap`` they are checked like any others, but stay on disk."""
-    with Path(path).expanduser().open("rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                _check_sizes(archive, os.fstat(file.fileno()).st_size)
-                manifest = json.loads(archive.read(_MANIFEST))
-                if manifest["format"] != FORMAT:
-                    raise ValueError(f"its format is {manifest['format']!r}")
-                if manifest["version"] <= VERSION:
-                    arrays = {
-                        name: _read_array(archive, f"{name}.npy", file if mmap else None) for name in manifest["arrays"]
-                    }
-                    return Stored(manifest["kind"], manifest["fields"], arrays)
-        except MemoryError:
-            raise
-        except Exception as error:  # A damaged archive can raise almost anything.
-            raise damaged(path, error) from error
+    with Path(path).expanduser().open("rb") as file, blaming(path), zipfile.ZipFile(file) as archive:
+        _check_sizes(archive, os.fstat(file.fileno()).st_size)
+        manifest = json.loads(archive.read(_MANIFEST))
+        if manifest["format"] != FORMAT:
+            raise ValueError(f"its format is {manifest['format']!r}")
+        if manifest["version"] <= VERSION:
+            names = dict.fromkeys(manifest["arrays"])
+            arrays = {name: _read_array(archive, f"{name}.npy", file if mmap else None) for name in names}
+            return Stored(str(manifest["kind"]), manifest["fields"], arrays)
     raise ValueError(
         f"{path} has format version {manifest['version']}, and this chunkwise reads up to version {VERSION}. "
         "Upgrade chunkwise to open it."
@@ -68,14 +65,22 @@ def is_model_file(path: Path) -> bool:
         return _MANIFEST.encode() + b'{"format": "%s"' % FORMAT.encode() in file.read(128)
 
 
-def damaged(path: str | os.PathLike[str], cause: Exception) -> ValueError:
-    return ValueError(f"{path} is damaged, cut short, or not a chunkwise model file ({cause}).")
+@contextlib.contextmanager
+def blaming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Make a failure name the file. Damaged contents can raise almost anything."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise ValueError(f"{path} is damaged, cut short, or not a chunkwise model file ({error!s:.300}).") from error
 
 
 def _check_sizes(archive: zipfile.ZipFile, file_size: int) -> None:
     """Reading must never take more memory than the file has bytes."""
     members = archive.infolist()
-    if any(member.compress_type for member in members) or sum(member.file_size for member in members) > file_size:
+    is_compressed = any(member.compress_type or member.compress_size != member.file_size for member in members)
+    if is_compressed or sum(member.file_size for member in members) > file_size:
         raise ValueError("its members are compressed, or larger than the file")
 
 
@@ -90,10 +95,13 @@ def _aligned(name: str, offset: int) -> zipfile.ZipInfo:
 def _read_array(archive: zipfile.ZipFile, name: str, map_from: IO[bytes] | None) -> np.ndarray:
     info = archive.getinfo(name)
     with archive.open(info) as member:
-        np.lib.format.read_magic(member)
-        shape, by_column, dtype = np.lib.format.read_array_header_1_0(member)
+        version = np.lib.format.read_magic(member)
+        shape, by_column, dtype = np.lib.format.read_array_header_1_0(member, _MAX_ARRAY_HEADER)
         header_size = member.tell()
-        if by_column or dtype.hasobject or math.prod(shape) * dtype.itemsize != info.file_size - header_size:
+        if version != (1, 0) or by_column or dtype not in _TYPES:
+            raise ValueError(f"{name} is not a plain array of numbers")
+        has_sides = all(0 <= side <= max(info.file_size, _MAX_EMPTY_SIDE) for side in shape)
+        if not has_sides or math.prod(shape) * dtype.itemsize != info.file_size - header_size:
             raise ValueError(f"{name} is not the array that it claims to be")
         if map_from is None:
             member.seek(0)

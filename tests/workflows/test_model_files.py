@@ -87,13 +87,15 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
         cw.load(tmp_path / "m")
 
 
-def test_a_save_that_runs_out_of_space_leaves_the_old_file(fitted, tmp_path):
+@pytest.mark.parametrize("name", ["model", "glm"])
+def test_a_save_that_runs_out_of_space_leaves_the_old_file(name, tmp_path):
+    model = cw.load(STORED / f"format1.{name}")
     (path := tmp_path / "model.cw").write_bytes(b"old")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (5000, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1500, limits[1]))
     try:
         with pytest.raises(OSError, match="too large"):
-            fitted.save(path)
+            model.save(path)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [(file.name, file.read_bytes()) for file in tmp_path.iterdir()] == [("model.cw", b"old")]
