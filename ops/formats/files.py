@@ -31,14 +31,24 @@ def reading(source: Source) -> Iterator[IO[bytes]]:
     with source if isinstance(source, OpenFile) else fsspec.open(name, expand=False) as raw:
         stream: Any = raw
         try:
-            if compression == "zip" and len(zipfile.ZipFile(stream).namelist()) != 1:
-                raise ValueError(f"{name} is an archive of several files. Unpack it first.")
+            if compression == "zip":
+                _check_archive(stream, name)
             with through_codec(stream, name, "rb") as plain:
                 yield plain
         except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
             if compression is None:
                 raise
             raise ValueError(f"{name} is not a whole {compression} file: {error}") from error
+
+
+def _check_archive(stream: IO[bytes], name: str) -> None:
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            if len(members := archive.infolist()) != 1:
+                raise ValueError(f"{name} is an archive of several files. Unpack it first.")
+            archive.open(members[0].filename).close()
+    except (RuntimeError, UnicodeError) as error:  # It needs a password, or a method that Python lacks.
+        raise ValueError(f"{name} cannot be unpacked: {error}") from error
 
 
 @contextlib.contextmanager

@@ -19,10 +19,10 @@ def read_lines(source: Source, encoding: str = "utf-8", within: range | None = N
     with reading(source) as file, decoding(name_of(source), encoding):
         stream = file if within is None else io.BytesIO(_whole_lines(file, within))
         with io.TextIOWrapper(stream, "utf-8-sig" if codec_name(encoding) == "utf-8" else encoding) as text:
-            while piece := text.read(PIECE_CHARACTERS) + text.readline():
-                if "\0" in piece:
+            while piece := text.read(PIECE_CHARACTERS):
+                if "\0" in piece or "\0" in (rest := text.readline()):  # A file of zeros has no line's end.
                     raise UnicodeError("it holds zero bytes")
-                yield _split_lines(piece.encode())
+                yield _split_lines((piece + rest).encode())
 
 
 def codec_name(encoding: str) -> str:

@@ -4,17 +4,23 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 
 from ..arrow import pc
 from .files import reading, through_codec, writing
-from .lines import read_lines
+from .lines import codec_name, read_lines
 
-_HEADER = re.compile(r"(\d{1,18})\s+(\d{1,18})")
+MAX_WORDS = 2**31 - 1  # Ids are int32.
+MAX_SIZE = 2**16
+MAX_WORD_BYTES = 2**20  # In a binary file.
+
+_HEADER = re.compile(r"(\d{1,30})\s+(\d{1,30})")
 _TEXT_ROW = re.compile(rb"\S+ -?\d+\.\d+(?:[-+. \de]*)\r?\n")
 _NUMBERS_AT_ONCE = 2**20
+_BYTES_AT_ONCE = 2**23
 
 
 def write_vectors(
@@ -29,6 +35,9 @@ def write_vectors(
         )
     if binary and not header:
         raise ValueError("The binary format always has a header.")
+    if binary and pc.greater(pc.binary_length(words), MAX_WORD_BYTES).true_count:
+        raise ValueError(f"A word of more than {MAX_WORD_BYTES:,} bytes cannot be stored in a binary file.")
+    _check_limits(path, *matrix.shape)
     step = _NUMBERS_AT_ONCE // matrix.shape[1] + 1
     with writing(path) as raw, through_codec(raw, path, "wb") as file:
         if header:
@@ -47,6 +56,14 @@ def _is_binary(path: str | os.PathLike[str], binary: bool | None) -> bool:
     return ".bin" in Path(path).suffixes if binary is None else binary
 
 
+def _check_limits(path: str | os.PathLike[str], n_words: int, size: int) -> None:
+    if n_words > MAX_WORDS or size > MAX_SIZE:
+        raise ValueError(
+            f"{path}: a vector file holds at most {MAX_WORDS:,} vectors of size {MAX_SIZE:,}, "
+            f"not {n_words:,} of size {size:,}."
+        )
+
+
 def _binary_rows(words: pa.Array, matrix: np.ndarray) -> bytes:
     rows = zip(words.to_pylist(), matrix.astype("<f4", copy=False), strict=True)
     return b"".join(b"%s %s\n" % (word.encode(), row.tobytes()) for word, row in rows)
@@ -59,35 +76,47 @@ def _text_rows(words: pa.Array, matrix: np.ndarray) -> bytes:
 
 
 def _read_binary(path: str | os.PathLike[str], encoding: str) -> tuple[pa.Array, np.ndarray]:
+    codec, words, numbers = codec_name(encoding), [], bytearray()  # They grow with the data, whatever the header says.
     with reading(path) as file:
         header = _HEADER.fullmatch(file.readline(64).decode("latin-1").strip())
         if not header:
             raise ValueError(f"{path} does not start with the number of words and their size, as a binary file does.")
-        data = file.read()
-    n_words, size = map(int, header.groups())
-    damaged = f"{path} does not hold the {n_words} binary vectors of size {size} that its header promises."
-    if not size or max(n_words, 1) * (4 * size + 2) > len(data) or _TEXT_ROW.match(data):
-        raise ValueError(f"{damaged} It is cut short, or a text file that needs binary=False.")
-    words, matrix, start = [], np.empty((n_words, size), np.float32), 0
-    try:
-        for row in matrix:
-            space = data.index(b" ", start)
-            words.append(data[start:space].lstrip(b"\n").decode(encoding))
-            row[:] = np.frombuffer(data, "<f4", size, space + 1)
-            start = space + 1 + 4 * size
-    except UnicodeDecodeError as error:
-        raise ValueError(
-            f"{path}: word {len(words) + 1} is not {encoding}. Give the encoding; latin-1 reads any."
-        ) from error
-    except ValueError as error:
-        raise ValueError(f"{damaged} At word {len(words) + 1}: {error}.") from error
-    if data[start:].strip():
-        raise ValueError(f"{damaged} There is more data; if it is a text file, pass binary=False.")
-    return pa.array(words, pa.large_string()), matrix
+        n_words, size = map(int, header.groups())
+        _check_limits(path, n_words, size)
+        try:
+            for word, vector in _split_binary(file, n_words, size):
+                words.append(word.decode(codec))
+                numbers += vector
+        except UnicodeError as error:
+            raise ValueError(
+                f"{path}: word {len(words) + 1} is not {encoding}. Give the encoding; latin-1 reads any."
+            ) from error
+        except ValueError as error:
+            raise ValueError(
+                f"{path} does not hold the {n_words} binary vectors of size {size} that its header promises. {error}"
+            ) from error
+    return pa.array(words, pa.large_string()), np.frombuffer(numbers, "<f4").reshape(n_words, size)
+
+
+def _split_binary(file: IO[bytes], n_words: int, size: int) -> Iterator[tuple[bytes, bytes]]:
+    """Each word and its vector, read in pieces: a compressed file may unpack to any length."""
+    data, start, reach = file.read(_BYTES_AT_ONCE), 0, MAX_WORD_BYTES + 2
+    if not size or _TEXT_ROW.match(data):
+        raise ValueError("If it is a text file, pass binary=False.")
+    for number in range(1, n_words + 1):
+        if len(data) - start < reach + 4 * size and (more := file.read(_BYTES_AT_ONCE)):
+            data, start = data[start:] + more, 0
+        space = data.find(b" ", start, start + reach)
+        if space < 0 or (stop := space + 1 + 4 * size) > len(data):
+            raise ValueError(f"It is cut short or damaged at word {number}, or a text file that needs binary=False.")
+        yield data[start:space].lstrip(b"\n"), data[space + 1 : stop]
+        start = stop
+    if (data[start:] + file.read(_BYTES_AT_ONCE)).strip() or file.read(1):
+        raise ValueError("There is more data; if it is a text file, pass binary=False.")
 
 
 def _read_text(path: str | os.PathLike[str], encoding: str) -> tuple[pa.Array, np.ndarray]:
-    words, blocks, promised, size = [], [], None, 0
+    words, blocks, promised, n_words, size = [], [], None, 0, 0
     for lines in _filled_lines(path, encoding):
         if not size:
             first = lines[0].as_py()
@@ -97,10 +126,13 @@ def _read_text(path: str | os.PathLike[str], encoding: str) -> tuple[pa.Array, n
                 size = len(first.encode().split()) - 1
             if size < 1:
                 raise ValueError(f"{path} does not start with a header or a vector, but with {first[:80]!r}.")
+            _check_limits(path, promised or 1, size)
         some_words, block = _parse_rows(lines, size, path)
+        n_words += len(block)
+        if promised is not None and n_words > promised:
+            raise ValueError(f"{path} holds more vectors than the {promised} that its header promises.")
         words.append(some_words)
         blocks.append(block)
-    n_words = sum(map(len, words))
     if not size or promised not in (None, n_words):
         raise ValueError(
             f"{path} holds {n_words} vectors" + (f", but its header promises {promised}." if size else ".")

@@ -146,7 +146,7 @@ def test_any_words_round_trip_or_are_refused_before_writing(tmp_path_factory, wo
         ("v.txt", b"a 1 nan\n", "not finite"),
         ("v.txt", b"a 1 2\na 1 2\n", "more than once"),
         ("v.txt", b"1 1\na \x00\x00\x80\x3f", "binary=True"),
-        ("v.bin", b"1000000000000 300\na ", "cut short"),
+        ("v.bin", b"1000000000 300\na ", "cut short"),
         ("v.bin", b"1 1\na 0.12345678\n", "binary=False"),
         ("v.bin", b"1 1\na 0.12\n", "binary=False"),
         ("v.bin.gz", b"\x1f\x8b\x08", "not a whole gzip file"),
