@@ -46,7 +46,7 @@ def _is(kind: type, value: Any) -> bool:
 def _is_token_pattern(value: Any) -> bool:
     try:
         return isinstance(value, str) and re.compile(value).groups <= 1
-    except re.error:
+    except (re.error, OverflowError, RecursionError):
         return False
 
 

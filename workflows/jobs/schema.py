@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
+import re
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -22,6 +23,9 @@ from ..mlp import MLPClassifier, MLPRegressor
 from ..parameters import Rule
 
 MAX_BYTES = 2**22
+MAX_KEY_PARTS = 32  # tomllib's memory grows with their square.
+_KEY_PART = r"""(?:[\w-]+|'[^'\n]*'|"[^"\\\n]*(?:\\.[^"\\\n]*)*")"""
+_LONG_KEY = re.compile(rf"(?:\.[ \t]*{_KEY_PART}[ \t]*){{{MAX_KEY_PARTS}}}".encode())
 MODELS: dict[str, Any] = {kind.__name__: kind for kind in (GLMClassifier, GLMRegressor, MLPClassifier, MLPRegressor)}
 FEATURES: dict[str, Any] = {kind.__name__: kind for kind in declared.Feature.__subclasses__()}
 
@@ -37,7 +41,7 @@ class Section(pydantic.BaseModel, extra="forbid", strict=True):
 
 def _obey(rule: Rule, value: Any) -> Any:
     if not rule.accepts(tuple(value) if isinstance(value, list) else value):
-        raise ValueError(f"must be {rule.wanted.removeprefix('None or ')}, not {value!r}")
+        raise ValueError(f"must be {rule.wanted.removeprefix('None or ')}, not {value!r:.200}")
     return value
 
 
@@ -155,11 +159,13 @@ def read_job(path: Path) -> Job:
     with path.open("rb") as file:
         if len(content := file.read(MAX_BYTES + 1)) > MAX_BYTES:
             raise ValueError(f"{path} is larger than a job file may be, which is {MAX_BYTES // 2**20} MiB.")
+    if _LONG_KEY.search(content):
+        raise ValueError(f"{path} has a dotted name of more than {MAX_KEY_PARTS} parts.")
     try:
         return Job.model_validate(tomllib.loads(content.decode("utf-8-sig")))
     except pydantic.ValidationError as error:
         raise ValueError(f"{path}: {'; '.join(map(_explain, error.errors()[:5]))}.") from None
-    except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is not TOML in UTF-8: {error}") from None
 
 
