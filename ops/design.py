@@ -57,6 +57,17 @@ def sparse_part(rows: Rows, i: int) -> tuple[int, int]:
 
 
 @step
+def list_entries(rows: Rows, i: int, columns: np.ndarray, values: np.ndarray, n: int) -> int:
+    """Write a row's one-hot and sparse entries from place n on, and return the place after them."""
+    for column in rows.levels[i]:
+        columns[n], values[n] = column, 1
+        n += column >= 0
+    for k in range(*sparse_part(rows, i)):
+        columns[n], values[n], n = rows.indices[k], rows.values[k], n + 1
+    return n
+
+
+@step
 def add_multiple(factor: Any, source: np.ndarray, target: np.ndarray) -> None:
     if len(target) == 1:  # A vectorised loop takes several times as long to start.
         target[0] += factor * source[0]

@@ -2,29 +2,16 @@
 
 from __future__ import annotations
 
-import bisect
-import functools
-import itertools
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
-from dask.sizeof import sizeof
 
 from ..topology.chunks import Chunks
-from ..topology.reduce import tree_reduce
-from ..topology.tasks import Part, identity, task
-from ..topology.workers import Worker
+from ..topology.tasks import task
 from .design import Design
 
-Runner = Callable[[Callable[[Chunks], Any]], Any]  # Calls a job with a table's chunks, again if a worker is lost.
-
-BUNDLE_BYTES = 2**28
-MIN_BUNDLE_BYTES = 2**17
 BUCKET_BYTES = 2**25
 MAX_BUCKETS = 256
-_INLINE_BYTES = 2**16  # A larger argument is sent once, and not with each task.
 
 
 def deal_rows(seed: int, n_hands: int, rows: range) -> np.ndarray:
@@ -74,66 +61,3 @@ def _pick_hand(design: Design, offset: int, seed: int, n_hands: int, hand: int) 
 def _permute(seed: list[int], *pieces: Design) -> Design:
     whole = Design.concatenate(pieces)
     return whole[np.random.default_rng(seed).permutation(len(whole))]
-
-
-class Passes:
-    """Sums over a table's rows, again and again.
-
-    The rows are gathered into a *bundle* of blocks for each core, which stays on its worker. So a pass is a few tasks
-    however many partitions there were, and a large sum such as a Gram matrix is built up in place within each.
-    """
-
-    def __init__(self, run: Runner, block_rows: int, select: Callable[[Chunks], Chunks] = identity) -> None:
-        self._run, self._block_rows, self._select = run, block_rows, select
-        self._made_for: tuple[Chunks, list[Worker]] | None = None
-        self._bundles: list[tuple[Part, str | None]] = []
-
-    def total(self, function: Callable[..., Any], *arguments: Any) -> tuple[Any, ...]:
-        """The sums of what ``function(blocks, *arguments)`` gives, field by field."""
-        return self._run(functools.partial(self._total, function, arguments))
-
-    def _total(self, function: Callable[..., Any], arguments: Sequence[Any], chunks: Chunks) -> tuple[Any, ...]:
-        scheduler, workers = chunks.scheduler, chunks.scheduler.workers()
-        if self._made_for != (chunks, workers):
-            self._bundles, self._made_for = self._bundle(self._select(chunks), workers), (chunks, workers)
-        sent = [scheduler.put([each])[0] if getattr(each, "nbytes", 0) > _INLINE_BYTES else each for each in arguments]
-        parts = [task(function, bundle, *sent, on=address) for bundle, address in self._bundles]
-        whole = (
-            parts[0] if len(parts) == 1 else tree_reduce(parts, _add, workers=[address for _, address in self._bundles])
-        )
-        return scheduler.compute([whole], watch=workers)[0]
-
-    def _bundle(self, chunks: Chunks, workers: list[Worker]) -> list[tuple[Part, str | None]]:
-        cores = [worker.address for worker in workers for _ in range(worker.threads)]
-        n_bytes, offsets = sum(chunks.map(sizeof).compute()), chunks.offsets
-        n = (
-            min(len(cores) * math.ceil(n_bytes / BUNDLE_BYTES / len(cores)), n_bytes // MIN_BUNDLE_BYTES, offsets[-1])
-            or 1
-        )
-        addresses, bundles = [cores[i * len(cores) // n] for i in range(n)], []
-        for i, address in enumerate(addresses):
-            start, stop = offsets[-1] * i // n, offsets[-1] * (i + 1) // n
-            sources = range(
-                min(bisect.bisect_right(offsets, start), len(chunks)) - 1, max(bisect.bisect_left(offsets, stop), 1)
-            )
-            pieces = [task(_cut, chunks.parts[k], start - offsets[k], stop - offsets[k]) for k in sources]
-            bundles.append(task(_as_blocks, self._block_rows, *pieces, on=address))
-        return list(zip(chunks.scheduler.keep(bundles, watch=workers), addresses, strict=True))
-
-
-def _cut(design: Design, start: int, stop: int) -> Design:
-    return design[max(start, 0) : stop]
-
-
-def _as_blocks(size: int, *pieces: Design) -> list[Design]:
-    """Large pieces are cut without a copy, and runs of small ones are joined."""
-    blocks = []
-    for is_small, run in itertools.groupby(pieces, lambda piece: len(piece) < size // 4):
-        for piece in [Design.concatenate(list(run))] if is_small else run:
-            n = math.ceil(len(piece) / size)
-            blocks += [piece[len(piece) * i // n : len(piece) * (i + 1) // n] for i in range(n)]
-    return blocks
-
-
-def _add(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(None if a is None else a + b for a, b in zip(left, right, strict=True))

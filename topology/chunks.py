@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from dask.sizeof import sizeof
 
@@ -17,6 +18,7 @@ from .tasks import Part, task
 
 CHUNK_BYTES = 2**24
 MIN_CHUNK_BYTES = 2**18  # Below this, a chunk costs more to schedule than to process.
+COLUMN_COST = 2**15  # Starting on a column takes as long as reading so many bytes of it.
 MANY_PARTITIONS = 256
 _SAMPLED, _MAX_JOINED = 8, 64
 
@@ -42,7 +44,7 @@ class Chunks:
         """
         cores = sum(worker.threads for worker in scheduler.workers())
         if isinstance(frame, pd.Series | pd.DataFrame):
-            n = count_chunks(_measure(frame), cores)
+            n = count_chunks(_measure(frame), cores, _fixed_cost(frame))
             return cls(scheduler.put(_slice(frame, i, n) for i in range(n)), scheduler)
         partitions = frame.to_delayed()
         if (n := math.ceil(cores / len(partitions))) > 1:
@@ -81,16 +83,25 @@ class Chunks:
         return list(itertools.accumulate(self.map(len).compute(), initial=0))
 
 
-def count_chunks(n_bytes: int, cores: int) -> int:
-    """How many chunks to cut data into: the same number for each core, and each of a moderate size."""
-    per_core = math.ceil(n_bytes / CHUNK_BYTES / cores)
-    return max(min(per_core * cores, n_bytes // MIN_CHUNK_BYTES), 1)
+def count_chunks(n_bytes: int, cores: int, cost: int = COLUMN_COST, largest: int = CHUNK_BYTES) -> int:
+    """How many chunks to cut data into: the same number for each core, and none over the largest size.
+
+    Each has a fixed ``cost``, in bytes that take as long, which threads pay in turn since it holds the GIL. The time
+    ``n * cost + n_bytes / n`` is least at the root of their ratio, which may leave some cores idle.
+    """
+    needed, worthwhile = math.ceil(n_bytes / largest), math.isqrt(n_bytes // cost)
+    return math.ceil(needed / cores) * cores if max(needed, worthwhile) >= cores else max(needed, worthwhile, 1)
 
 
 def _count_joinable(partitions: list[Any], cores: int, scheduler: Scheduler) -> int:
     """How many partitions to make one chunk of. It stays far below a usual chunk, in case others are larger."""
     sizes = scheduler.compute([task(_measure, each) for each in partitions[:: len(partitions) // _SAMPLED]])
     return min(CHUNK_BYTES // 8 // max(*sizes, 1), _MAX_JOINED, len(partitions) // (4 * cores))
+
+
+def _fixed_cost(frame: Any) -> int:
+    """Columns of numbers are read together."""
+    return COLUMN_COST * (2 + sum(dtype.kind not in "biuf" for dtype in np.ravel(frame.dtypes)))
 
 
 def _measure(frame: Any) -> int:

@@ -22,10 +22,11 @@ from ..ops.formats.html import MAX_ROWS
 from ..ops.linear.families import Family, Tweedie, for_classes
 from ..ops.linear.objective import Loss
 from ..ops.linear.products import predictor
+from ..ops.linear.solvers import Solver
 from . import parameters as allowed
 from .encoded import EncodedTable
 from .glm_report import Report, explain_missing_errors, find_trouble, in_own_units, make_report, summarise
-from .glm_solving import SOLVERS, Problem, choose_solver, penalise
+from .glm_solving import SOLVERS, Problem, penalise
 from .models import CLASS_WEIGHT, Classifier, Regressor, TableModel, check_target_range, columns_meta, estimator
 from .planning import FEATURES
 from .storing import register
@@ -43,7 +44,7 @@ _RULES = {
     ).or_none(),
     "l1_ratio": allowed.FRACTION,
     "solver": allowed.one_of(*SOLVERS),
-    "tol": allowed.POSITIVE,
+    "tol": allowed.POSITIVE.or_none(),
     "max_iter": allowed.whole(1).or_none(),
     "random_state": allowed.RANDOM_STATE,
 }
@@ -57,7 +58,7 @@ class _GLM(TableModel):
     alpha: float | str | Sequence[float] | None = None
     l1_ratio: float = 0.0
     solver: str = "auto"
-    tol: float = 1e-10
+    tol: float | None = None
     max_iter: int | None = None
     random_state: int | np.random.RandomState | None = 0
 
@@ -75,9 +76,10 @@ class _GLM(TableModel):
         is_penalised = is_search or self.alpha != 0
         with self._encode(table, drop_first=not is_penalised) as data:
             loss, weight, mean = self._set_up(data)
-            solver = choose_solver(self.solver, data, loss, is_penalised)
+            solver = Solver(self.solver, data.encoder._fitted.statistics.n_rows, self.tol, self.max_iter)
             seed = int(check_random_state(self.random_state).randint(2**31))
-            problem = Problem(data, loss, weight, solver, self.tol, self.max_iter, seed)
+            problem = Problem(data, loss, weight, solver, seed)
+            problem.consider_sgd(is_penalised)
             start, null_loss = problem.fit_intercept(loss.family.start(mean))
             alpha: Any = 1 / weight if self.alpha is None else self.alpha
             path = None
@@ -92,8 +94,8 @@ class _GLM(TableModel):
         # A series such as log(table.exposure) keeps the name of a column that it is not.
         self.encoder_, self._offset = data.encoder, table.extras.get(OFFSET)
         self._offset = self._offset if isinstance(self._offset, str | None) else ""
-        self.alpha_, self.path_, self.solver_, self.n_iter_ = alpha, path, solver, solution.n_iterations
-        trouble = find_trouble(solution, data.info, solver)
+        self.alpha_, self.path_, self.solver_, self.n_iter_ = alpha, path, solution.solver, solution.n_iterations
+        trouble = find_trouble(solution, data.info)
         self.converged_ = False if trouble else solution.converged
         if trouble := trouble or (not is_penalised and explain_missing_errors(self._report, self.solver)):
             warnings.warn(trouble, ConvergenceWarning, stacklevel=2)
@@ -170,8 +172,9 @@ class GLMClassifier(Classifier, _GLM):
         Three or more classes need the first.
     class_weight : "balanced" or dict, optional
     solver : {"auto", "newton", "lbfgs", "sgd"}
-    tol : float
-        The share of the objective that may be left to gain.
+    tol : float, optional
+        The share of the objective that may be left to gain: by default 1e-10, or 1e-5 where ``"auto"`` takes L-BFGS
+        for a penalised fit.
     max_iter : int, optional
         By default 100 Newton steps or 2,000 of L-BFGS. For SGD it is the number of epochs.
     random_state : int or RandomState, optional

@@ -11,8 +11,7 @@ import scipy.special
 
 from ..ops.features.data_info import DataInfo
 from ..ops.linear.hessian import Inverse
-from ..ops.linear.newton import free_coefficients
-from ..ops.linear.objective import Penalty, Solution
+from ..ops.linear.objective import Penalty, Solution, free_coefficients
 from .glm_solving import Problem
 
 
@@ -29,11 +28,8 @@ def make_report(problem: Problem, solution: Solution, null_loss: float) -> Repor
     objective, weight, coefficients = problem.objective, problem.weight, solution.coefficients
     family, aliased = objective.family, solution.aliased
     if aliased is None:
-        loss, hessian, rank = (
-            solution.loss or objective.loss_at(coefficients),
-            None,
-            np.count_nonzero(coefficients[:-1]) + max(family.n_outputs - 1, 1),
-        )
+        loss, hessian = solution.loss or objective.loss_at(coefficients), None
+        rank = np.count_nonzero(coefficients[:-1]) + max(family.n_outputs - 1, 1)
     else:
         is_free = free_coefficients(coefficients.shape, Penalty()) & ~np.append(aliased, False)[:, None]
         _, loss, _, hessian, _ = objective.at(coefficients, hessian=True, expected=True)
@@ -90,7 +86,7 @@ def summarise(coefficients: np.ndarray, report: Report, info: DataInfo, level: f
     return table.iloc[len(coefficients) :] if is_reference else table
 
 
-def find_trouble(solution: Solution, info: DataInfo, solver: str) -> str | None:
+def find_trouble(solution: Solution, info: DataInfo) -> str | None:
     if solution.diverging is not None and solution.diverging.any():
         terms = np.append(info.names, "intercept")[solution.diverging.any(axis=1)]
         return (
@@ -99,8 +95,8 @@ def find_trouble(solution: Solution, info: DataInfo, solver: str) -> str | None:
         )
     if solution.converged is False:
         return (
-            f"The {solver} solver stopped after {solution.n_iterations} iterations without converging. Raise max_iter "
-            "or alpha. With a link other than the default, the optimum may lie where a mean is not possible."
+            f"The {solution.solver} solver stopped after {solution.n_iterations} iterations without converging. Raise "
+            "max_iter or alpha. With a link other than the default, the optimum may lie where a mean is not possible."
         )
     return None
 

@@ -10,18 +10,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ..ops.features.data_info import DataInfo
 from ..ops.features.values import OFFSET
-from ..ops.linear import lbfgs, newton
 from ..ops.linear.families import Tweedie
 from ..ops.linear.hessian import Structure
-from ..ops.linear.objective import Loss, Objective, Penalty, Solution, column_means
+from ..ops.linear.objective import Loss, Objective, Penalty, Solution
 from ..ops.linear.products import block_rows
+from ..ops.linear.solvers import Solver
 from ..ops.neural.criteria import Supervised
 from ..ops.neural.network import Network
 from ..ops.neural.optimisers import ADAGRAD
 from ..ops.neural.trainer import NetworkTrainer, Schedule
-from ..ops.regrouping import Passes, hold_out
+from ..ops.passes import Passes
+from ..ops.regrouping import hold_out
 from ..topology.chunks import Chunks
 from ..topology.plan import Plan
 from ..topology.tasks import identity
@@ -31,40 +31,9 @@ from .network_training import as_they_are, train_network
 SOLVERS = ("auto", "newton", "lbfgs", "sgd")
 HELD_OUT = 0.2
 
-_MAX_ITERATIONS = {"newton": 100, "lbfgs": 2000}
-_NEWTON_CELLS, _INFERENCE_CELLS = 2**23, 2**25  # In the Hessian. Without a penalty it also gives the standard errors.
 _LBFGS_COEFFICIENTS = 2**18
 _PATH_PATIENCE = 4
 _PATH_TOL = 1e-6  # Those fits only choose the penalty. The last step, which is not checked, leaves far less than this.
-
-
-def choose_solver(wanted: str, data: EncodedTable, loss: Loss, is_penalised: bool) -> str:
-    info, n_outputs, n_numbers = data.info, loss.family.n_outputs, len(data.info.columns.numbers)
-    cells = (info.n_columns + 1) * structure_of(info, n_outputs).core_size * n_outputs**2
-    if wanted == "newton" and cells > 4 * _INFERENCE_CELLS:
-        raise ValueError(f"With {info.n_columns:,} columns, the Hessian is too large for solver='newton'. Use 'auto'.")
-    if wanted == "sgd" and not _has_even_columns(data):
-        raise ValueError("The columns differ too much in scale for solver='sgd'. Scale them, or use 'lbfgs'.")
-    if wanted != "auto":
-        return wanted
-    # A pass for the Hessian costs about this many for the gradient. L-BFGS needs some hundreds of those.
-    relative_cost = (n_numbers / 10 + info.entries_per_row - n_numbers + 10 * (n_outputs > 1)) * n_outputs / 4
-    most_cells, most_cost = (_NEWTON_CELLS, 100) if is_penalised else (_INFERENCE_CELLS, 1000)
-    if cells <= most_cells and relative_cost < most_cost:
-        return "newton"
-    is_very_wide = (info.n_columns - n_numbers) * n_outputs > _LBFGS_COEFFICIENTS
-    suits_sgd = is_very_wide and is_penalised and not isinstance(loss.family, Tweedie) and _has_even_columns(data)
-    return "sgd" if suits_sgd else "lbfgs"
-
-
-def _has_even_columns(data: EncodedTable) -> bool:
-    """One rate serves all columns, so none may be far larger than the intercept's."""
-    squares = column_means(Passes(data.run, block_rows(len(data.info.columns.numbers), 1)), 2)
-    return squares.max() < 100
-
-
-def structure_of(info: DataInfo, n_outputs: int) -> Structure:
-    return Structure.of(info.n_columns, info.columns.numbers, info.level_ranges if n_outputs == 1 else [])
 
 
 @dataclass
@@ -74,42 +43,55 @@ class Problem:
     data: EncodedTable
     loss: Loss
     weight: float  # Of the whole table, with the classes' weights.
-    solver: str
-    tol: float
-    max_iter: int | None
+    solver: Solver
     seed: int
     select: Callable[[Chunks], Chunks] = identity
 
     @functools.cached_property
     def objective(self) -> Objective:
         info, n_outputs = self.data.info, self.loss.family.n_outputs
-        passes = Passes(self.data.run, block_rows(len(info.columns.numbers), n_outputs), self.select)
-        return Objective(passes, self.loss, structure_of(info, n_outputs))
+        numbers, wide = info.columns.numbers, max(info.level_ranges, key=len, default=[]) if n_outputs == 1 else []
+        structure = Structure.of(info.n_columns, numbers, wide, info.entries_per_row - len(numbers))
+        passes = Passes.over(self.data.run, block_rows(len(numbers), n_outputs), self.select)
+        return Objective(passes, self.loss, structure)
+
+    def consider_sgd(self, is_penalised: bool) -> None:
+        """Take it if the choice is open and there are very many coefficients. Raise if it is asked for in vain."""
+        info, family = self.data.info, self.loss.family
+        is_very_wide = (info.n_columns - len(info.columns.numbers)) * family.n_outputs > _LBFGS_COEFFICIENTS
+        is_wanted = is_very_wide and is_penalised and not isinstance(family, Tweedie)
+        if self.solver.name == "auto" and is_wanted and self._has_even_columns():
+            self.solver = replace(self.solver, name="sgd")
+        if self.solver.name == "sgd" and not self._has_even_columns():
+            raise ValueError("The columns differ too much in scale for solver='sgd'. Scale them, or use 'lbfgs'.")
+
+    def _has_even_columns(self) -> bool:
+        """One rate serves all columns, so none may be far larger than the intercept's."""
+        return self.objective.squares.max() < 100
 
     def fit_intercept(self, start: np.ndarray) -> tuple[np.ndarray, float]:
         """The null model as a full set of coefficients, and its mean loss."""
         objective, intercepts = self.objective.intercept_only(), start[None]
         if OFFSET in self.data.extras:
-            intercepts = intercepts - objective.mean_offset()
-            intercepts = newton.minimise(objective, Penalty(l2=1), intercepts, self.tol, _MAX_ITERATIONS["newton"])[0]
+            solver = Solver("newton", self.solver.n_rows, self.solver.tol)
+            intercepts = solver.minimise(objective, Penalty(l2=1), intercepts - objective.mean_offset()).coefficients
         null = np.vstack([np.zeros((self.data.info.n_columns, len(start))), intercepts])
-        if self.solver != "newton":
+        if not self.solver.starts_with_hessian(self.objective):
             return null, objective.at(intercepts).loss
-        self.objective.last = self.objective.at(null, hessian=True)
+        self.objective.last = self.objective.at(null, hessian=True)  # It is also Newton's first pass.
         return null, self.objective.last.loss
 
     def solve(self, penalty: Penalty, start: np.ndarray) -> Solution:
-        if self.solver == "sgd":
+        if self.solver.name == "sgd":
             return self._descend(penalty, start)
-        minimise = newton.minimise if self.solver == "newton" else lbfgs.minimise
-        return minimise(self.objective, penalty, start, self.tol, self.max_iter or _MAX_ITERATIONS[self.solver])
+        return self.solver.minimise(self.objective, penalty, start)
 
     def _descend(self, penalty: Penalty, start: np.ndarray) -> Solution:
         """A linear model is a network without hidden layers."""
-        info, n_rows = self.data.info, self.data.encoder._fitted.statistics.n_rows
+        info, n_rows = self.data.info, self.solver.n_rows
         batch_size = int(np.clip(n_rows // 200, 8, 256))
-        epochs = self.max_iter or int(np.clip(3_000 * batch_size / n_rows, 5, 100))
-        length = math.sqrt(self.objective.column_means(2).sum())  # Of a usual row.
+        epochs = self.solver.max_iter or int(np.clip(3_000 * batch_size / n_rows, 5, 100))
+        length = math.sqrt(self.objective.squares.sum())  # Of a usual row.
         step, slope = self._scales(start)
         # Without this floor Adagrad's first step is long however slight the error, and rare words overfit.
         epsilon = slope * length / batch_size
@@ -118,12 +100,13 @@ class Problem:
             Supervised(self.loss.family, self.weight / n_rows, self.loss.class_weights),
             Schedule(ADAGRAD, 10 * step / length, batch_size, epochs * n_rows / batch_size, epsilon=epsilon),
             penalty,
-            self.objective.column_means(0),
+            self.objective.presence,
             functools.partial(as_they_are, [start]),
             usual_loss=max(step * slope, 1),
         )
         weights, *_ = train_network(self.data, trainer, Plan(epochs, self.seed), "glm", self.select)
-        return Solution(trainer.network.matrices(weights[0])[0].astype(np.float64), epochs, converged=None)
+        (coefficients,) = trainer.network.matrices(weights[0])
+        return Solution(coefficients.astype(np.float64), "sgd", epochs, converged=None)
 
     def _scales(self, start: np.ndarray) -> tuple[float, float]:
         """The usual size of a change in the predictor, and of a row's weighted slope."""
@@ -139,17 +122,12 @@ class Problem:
         self, alphas: Sequence[float] | None, l1_ratio: float, null: np.ndarray
     ) -> tuple[pd.DataFrame, np.ndarray]:
         """Walk down the penalties without some rows, and score each on those. Return the path and its best fit."""
-        if self.data.encoder._fitted.statistics.n_rows < 2 / HELD_OUT:
+        if self.solver.n_rows < 2 / HELD_OUT:
             raise ValueError(f"A search for alpha needs {2 / HELD_OUT:.0f} rows or more, to hold some out.")
         self.objective.last = None  # Or the last fit would start from there.
-        training, held = (
-            replace(
-                self,
-                tol=max(self.tol, _PATH_TOL),
-                select=functools.partial(hold_out, fraction=HELD_OUT, seed=self.seed, held=held),
-            )
-            for held in (False, True)
-        )
+        solver = replace(self.solver, tol=max(self.solver.tol or 0, _PATH_TOL))
+        select = functools.partial(hold_out, fraction=HELD_OUT, seed=self.seed)
+        training, held = (replace(self, solver=solver, select=functools.partial(select, held=h)) for h in (False, True))
         coefficients, best, rows = null, null, []
         for alpha in training._lay_path(l1_ratio, null) if alphas is None else sorted(alphas, reverse=True):
             coefficients = training.solve(penalise(alpha, l1_ratio), coefficients).coefficients
@@ -163,11 +141,13 @@ class Problem:
     def _lay_path(self, l1_ratio: float, null: np.ndarray) -> np.ndarray:
         """From where next to nothing is fitted, down to next to no penalty."""
         curvature = self.objective.null_curvature(null)[1].mean()
-        top, bottom = 100 * curvature * self.objective.column_means(2).max(), 1e-3 * curvature / self.weight
+        top, bottom = 100 * curvature * self.objective.squares.max(), 1e-3 * curvature / self.weight
         if l1_ratio:  # As in glmnet, from where the first coefficient is let go.
             top = max(np.abs(self.objective.at(null).gradient[:-1]).max(initial=0), 1e-300) / max(l1_ratio, 1e-3)
             bottom = top * max(l1_ratio, 1e-3) * 1e-5
-        return top * 0.1 ** np.arange(0, math.log10(top / bottom), 0.2 if l1_ratio and self.solver == "newton" else 0.5)
+        return top * 0.1 ** np.arange(
+            0, math.log10(top / bottom), 0.2 if l1_ratio and self.solver.name != "sgd" else 0.5
+        )
 
 
 def penalise(alpha: float, l1_ratio: float) -> Penalty:

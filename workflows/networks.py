@@ -20,7 +20,8 @@ from ..ops.neural.network import Network
 from ..ops.neural.optimisers import ADAM, MOMENTUM
 from ..ops.neural.passes import Dropout
 from ..ops.neural.trainer import Criterion, NetworkTrainer, Schedule
-from ..ops.regrouping import Passes, hold_out
+from ..ops.passes import Passes
+from ..ops.regrouping import hold_out
 from ..topology.plan import Plan, Progress
 from ..topology.tasks import identity
 from . import parameters as allowed
@@ -183,14 +184,14 @@ class NetworkModel(TableModel):
     def _presence(self, data: EncodedTable, penalty: Penalty) -> np.ndarray:
         if not any(penalty) or data.info.n_columns == len(data.info.columns.numbers):
             return np.ones(data.info.n_columns + 1)
-        return column_means(Passes(data.run, _SCORED_ROWS), 0)
+        return column_means(Passes.over(data.run, _SCORED_ROWS), 0)
 
     def _hold_out(self, data: EncodedTable, trainer: NetworkTrainer) -> tuple[Any, Any]:
         """The way to select the training rows, and a function from weights to their loss on the others."""
         training, held = (
             functools.partial(hold_out, fraction=self.validation_fraction, seed=0, held=held) for held in (False, True)
         )
-        passes = Passes(data.run, _SCORED_ROWS, held)
+        passes = Passes.over(data.run, _SCORED_ROWS, held)
         return training, lambda weights: float(
             np.divide(*passes.total(add_losses, weights, trainer.network, trainer.criterion))
         )

@@ -5,8 +5,6 @@ The predictor ``eta`` has a column for each output: one, or for the multinomial 
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -25,13 +23,21 @@ _LOG_CHANCES = {
 
 
 class Derivatives(NamedTuple):
+    """With several outputs, ``curvatures`` are the chances p, and a row's Hessian is ``diag(p) - outer(p, p)``."""
+
     loss: np.ndarray
-    slopes: np.ndarray  # Shaped like the predictor.
-    curvatures: Iterable[np.ndarray]  # For each pair of outputs, in the order of `output_pairs`. It may be lazy.
+    slopes: np.ndarray  # Shaped like the predictor,
+    curvatures: Any = None  # and so are these.
 
+    def diagonal(self) -> np.ndarray:
+        return self.curvatures if self.curvatures.shape[1] == 1 else self.curvatures * (1 - self.curvatures)
 
-def output_pairs(n_outputs: int) -> Iterator[tuple[int, int]]:
-    return itertools.combinations_with_replacement(range(n_outputs), 2)
+    def by_pair(self) -> np.ndarray:
+        """The upper triangle of each row's Hessian."""
+        if self.curvatures.shape[1] == 1:
+            return self.curvatures
+        a, b = np.triu_indices(self.curvatures.shape[1])
+        return self.curvatures.take(a, axis=1) * ((a == b) - self.curvatures.take(b, axis=1))
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,11 @@ class Tweedie:
     @property
     def is_quadratic(self) -> bool:
         return self.power == 0 and self.link == "identity"
+
+    @property
+    def flattens(self) -> bool:
+        """Whether the curvature fades away within a few units of the predictor."""
+        return self.link == "log"
 
     @property
     def has_dispersion(self) -> bool:
@@ -65,7 +76,7 @@ class Tweedie:
         curvature = gain * slope
         if self.link == "log" and 1 < self.power <= 2 and not expected:
             curvature = gain * ((2 - self.power) * mu + (self.power - 1) * y)
-        return Derivatives(self.half_deviance(y, mu), ((mu - y) * gain)[:, None], [curvature])
+        return Derivatives(self.half_deviance(y, mu), ((mu - y) * gain)[:, None], curvature[:, None])
 
     def half_deviance(self, y: np.ndarray, mu: np.ndarray) -> np.ndarray:
         p = self.power
@@ -104,6 +115,7 @@ class Tweedie:
 
 class _Categorical:
     is_quadratic = has_dispersion = False
+    flattens = True
 
 
 @dataclass(frozen=True)
@@ -127,12 +139,12 @@ class Binomial(_Categorical):
             likelier, is_positive = 1 / (1 + odds), eta > 0
             excess, rarer = np.subtract(is_positive, y, dtype=eta.dtype), odds * likelier
             slopes = excess - np.where(is_positive, rarer, -rarer)
-            return Derivatives(np.log1p(odds) + excess * eta, slopes[:, None], [rarer * likelier])
+            return Derivatives(np.log1p(odds) + excess * eta, slopes[:, None], (rarer * likelier)[:, None])
         log_yes, log_no, log_slope, bend = _LOG_CHANCES[self.link](eta.astype(np.float64))
         own, signs = np.where(y, log_yes, log_no), np.where(y, -1, 1)
         ratio = np.exp(log_slope - own)
         curvature = np.exp(2 * log_slope - log_yes - log_no) if expected else ratio * (ratio + signs * bend)
-        return Derivatives(-own, (signs * ratio)[:, None], [np.maximum(curvature, 0)])
+        return Derivatives(-own, (signs * ratio)[:, None], np.maximum(curvature, 0)[:, None])
 
 
 @dataclass(frozen=True)
@@ -153,8 +165,7 @@ class Multinomial(_Categorical):
         chances /= totals[:, None]
         slopes = chances.copy()
         slopes[rows, y] -= 1
-        curvatures: Any = (chances[:, a] * ((a == b) - chances[:, b]) for a, b in output_pairs(self.n_outputs))
-        return Derivatives(np.log(totals) - eta[rows, y], slopes, curvatures)
+        return Derivatives(np.log(totals) - eta[rows, y], slopes, chances)
 
 
 Family = Tweedie | Binomial | Multinomial

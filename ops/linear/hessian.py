@@ -8,22 +8,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
-
-from .families import output_pairs
 
 ALIASED_BELOW = 1e-12  # The share of a column's sum of squares that earlier columns leave unexplained.
 
 
 @dataclass(frozen=True)
 class Grams:
-    """For each pair of outputs, the sums that make up a weighted Gram matrix."""
+    """The sums that make up a weighted Gram matrix, for each pair of outputs."""
 
-    by_dense: np.ndarray  # Every column's products with the numbers and the ones.
-    by_sparse: np.ndarray  # Those with the columns that have a slot. Each product is in one of its two places.
+    by_dense: np.ndarray  # (column, pair, number or the ones)
+    by_sparse: np.ndarray  # (column, column's slot, pair). Each product is in one of its two places.
 
     def __add__(self, other: Grams) -> Grams:
         return Grams(self.by_dense + other.by_dense, self.by_sparse + other.by_sparse)
@@ -35,39 +33,52 @@ class Structure:
     sparse: np.ndarray  # The other columns of the core.
     wide: np.ndarray
     slots: np.ndarray  # Each column's place in ``sparse``, or -1.
+    n_entries: float  # In a usual row, beside the numbers.
 
     @classmethod
-    def of(cls, n_columns: int, numbers: np.ndarray, categoricals: Sequence[range]) -> Structure:
-        wide = np.array(max(categoricals, key=len, default=[]), np.int64)
+    def of(cls, n_columns: int, numbers: Sequence[int] | np.ndarray, wide: Any, n_entries: float) -> Structure:
+        """No row has two of the ``wide`` columns."""
+        numbers, wide = np.array(numbers, np.int64), np.array(wide, np.int64)
         slots = np.zeros(n_columns, np.int32)
         slots[numbers] = slots[wide] = -1
         slots[sparse := np.flatnonzero(slots == 0)] = np.arange(np.count_nonzero(slots == 0))
-        return cls(np.append(numbers, n_columns), sparse, wide, slots)
+        return cls(np.append(numbers, n_columns), sparse, wide, slots, n_entries)
+
+    def narrowed(self, columns: np.ndarray, n_entries: float) -> Structure:
+        numbers, wide = (np.flatnonzero(np.isin(columns, each)) for each in (self.dense, self.wide))
+        return Structure.of(len(columns), numbers, wide, n_entries)
 
     @property
     def core_size(self) -> int:
         return len(self.dense) + len(self.sparse)
 
     def zeros(self, n_outputs: int) -> Grams:
-        shape = n_outputs * (n_outputs + 1) // 2, len(self.slots) + 1
-        return Grams(np.zeros((*shape, len(self.dense))), np.zeros((*shape, len(self.sparse))))
+        n_columns, n_pairs = len(self.slots) + 1, n_outputs * (n_outputs + 1) // 2
+        return Grams(np.zeros((n_columns, n_pairs, len(self.dense))), np.zeros((n_columns, len(self.sparse), n_pairs)))
 
     def assemble(self, grams: Grams, weight: float) -> Hessian:
         """Of the mean loss. Several outputs need a structure without a wide block."""
-        n_outputs = int(np.sqrt(2 * len(grams.by_dense)))
-        columns = np.append(self.dense, self.sparse)
-        core = np.empty((len(columns), n_outputs) * 2)
-        for (a, b), by_dense, by_sparse in zip(output_pairs(n_outputs), grams.by_dense, grams.by_sparse, strict=True):
-            halves, mixed = by_sparse[self.sparse], by_dense[self.sparse]
-            both = halves + halves.T - np.diag(halves.diagonal())
-            core[:, a, :, b] = core[:, b, :, a] = np.block([[by_dense[self.dense], mixed.T], [mixed, both]]) / weight
+        by_dense, n_dense = grams.by_dense.transpose(0, 2, 1), len(self.dense)
+        n_outputs, size = int(np.sqrt(2 * by_dense.shape[2])), self.core_size
+        by_pair = np.empty((size, size, by_dense.shape[2]))
+        by_pair[:, :n_dense] = by_dense[columns := np.append(self.dense, self.sparse)]
+        by_pair[:n_dense, n_dense:] = by_pair[n_dense:, :n_dense].transpose(1, 0, 2)
+        halves, own = grams.by_sparse[self.sparse], np.arange(n_dense, size)
+        np.add(halves, halves.transpose(1, 0, 2), out=by_pair[n_dense:, n_dense:])
+        by_pair[own, own] /= 2
+        by_pair /= weight
+        core = by_pair if n_outputs == 1 else by_pair[..., _number_pairs(n_outputs)].transpose(0, 2, 1, 3)
         places = (columns[:, None] * n_outputs + np.arange(n_outputs)).ravel()
-        border = np.hstack([grams.by_dense[0, self.wide], grams.by_sparse[0, self.wide]]).reshape(
-            len(self.wide), len(places)
-        )
-        return Hessian(
-            places, self.wide, core.reshape(len(places), -1), border / weight, grams.by_dense[0, self.wide, -1] / weight
-        )
+        border = np.hstack([by_dense[self.wide, :, 0], grams.by_sparse[self.wide, :, 0]]) / weight
+        border, diagonal = border.reshape(len(self.wide), len(places)), by_dense[self.wide, -1, 0] / weight
+        return Hessian(places, self.wide, core.reshape(len(places), -1), border, diagonal)
+
+
+def _number_pairs(n_outputs: int) -> np.ndarray:
+    """For any two outputs, their place in the upper triangle."""
+    numbers, (a, b) = np.empty((n_outputs, n_outputs), int), np.triu_indices(n_outputs)
+    numbers[a, b] = numbers[b, a] = np.arange(len(a))
+    return numbers
 
 
 class Hessian(NamedTuple):
@@ -78,7 +89,8 @@ class Hessian(NamedTuple):
     diagonal: np.ndarray
 
     def plus(self, ridge: np.ndarray) -> Hessian:
-        core = self.core + np.diag(ridge[self.core_places])
+        core = self.core.copy()
+        core[np.diag_indices_from(core)] += ridge[self.core_places]
         return self._replace(core=core, diagonal=self.diagonal + ridge[self.wide_places])
 
     def only(self, is_free: np.ndarray) -> Hessian:
@@ -98,7 +110,7 @@ class Hessian(NamedTuple):
         """The Schur complement, and the inverse of the diagonal."""
         inverse = 1 / np.where(self.diagonal > 1e-300, self.diagonal, np.inf)
         rooted = self.border * np.sqrt(inverse)[:, None]
-        return self.core - rooted.T @ rooted, inverse
+        return self.core - rooted.T @ rooted if len(rooted) else self.core, inverse
 
     def find_aliased(self, size: int) -> np.ndarray:
         """Of ``size`` coefficients, those whose columns are combinations of others.
@@ -134,10 +146,10 @@ class Inverse:
     def __init__(self, hessian: Hessian) -> None:
         self._hessian = hessian
         complement, self._inverse_diagonal = hessian.complement()
-        sizes = np.diag(hessian.core.diagonal() + 1e-300)
         # Rounding, or a direction in which the loss is flat, can make it fall short of positive definite.
         for damping in (0, 1e-13, 1e-10, 1e-7, 1e-4, 1):
-            self._factor, failed = scipy.linalg.lapack.dpotrf(complement + damping * sizes)  # pyright: ignore
+            damped = complement + np.diag(damping * (hessian.core.diagonal() + 1e-300)) if damping else complement
+            self._factor, failed = scipy.linalg.lapack.dpotrf(damped.T, clean=False)  # pyright: ignore
             if not failed:
                 break
 
@@ -151,11 +163,8 @@ class Inverse:
     def diagonal(self, size: int) -> np.ndarray:
         """NaN for the coefficients that it lacks."""
         core_places, wide_places, _, border, _ = self._hessian
-        inverse, reach, found = (
-            self._solve(np.eye(len(core_places))),
-            border * self._inverse_diagonal[:, None],
-            np.full(size, np.nan),
-        )
+        inverse, reach = self._solve(np.eye(len(core_places))), border * self._inverse_diagonal[:, None]
+        found = np.full(size, np.nan)
         found[core_places] = inverse.diagonal()
         found[wide_places] = self._inverse_diagonal + (reach @ inverse * reach).sum(axis=1)
         return found

@@ -18,6 +18,11 @@ _SWEEPS = 10
 _TURNS = 200
 
 
+def steepest(gradient: np.ndarray, now: np.ndarray, l1: np.ndarray) -> np.ndarray:
+    """The slopes with the L1 term. At its kink that is the slope downhill, or zero if neither side is."""
+    return gradient + np.where(now == 0, np.clip(-gradient, -l1, l1), np.copysign(l1, now))
+
+
 def lasso_step(hessian: Hessian, gradient: np.ndarray, now: np.ndarray, l1: np.ndarray, enough: float) -> np.ndarray:
     """The d that minimises ``gradient @ d + d @ hessian @ d / 2 + l1 @ |now + d|``, to within much less than enough."""
 

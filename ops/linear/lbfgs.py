@@ -1,53 +1,94 @@
-"""SciPy's L-BFGS-B, for problems whose Hessian is too large."""
+"""L-BFGS, for problems whose Hessian is too large. With an L1 penalty it is Andrew and Gao's OWL-QN.
+
+SciPy's cannot change the variables' scales on the way. On text, where the curvature falls a thousandfold as the rows
+are fitted, that costs five times as many passes.
+"""
 
 from __future__ import annotations
 
+import collections
+
 import numpy as np
-import scipy.optimize
 
-from .newton import free_coefficients
-from .objective import Objective, Penalty, Solution
+from ...topology.blas import single_threaded_blas
+from .lasso import steepest
+from .objective import Objective, Penalty, Point, Solution
+from .preconditioner import Preconditioner
 
+_MEMORY = 10
+_MAX_TRIALS = 20
+_REFRESHED_AT = (6, 18, 54, 162, 486)
 _RUNAWAY = 12  # A column that usually moves the log odds this far has no finite coefficient.
 
 
+class _Memory:
+    """The latest steps, and the changes that they made to the gradient."""
+
+    def __init__(self) -> None:
+        self._pairs: collections.deque[tuple[np.ndarray, np.ndarray, float]] = collections.deque(maxlen=_MEMORY)
+
+    def add(self, step: np.ndarray, change: np.ndarray) -> None:
+        if (product := float(step @ change)) > 0:
+            self._pairs.append((step, change, 1 / product))
+
+    def solve(self, gradient: np.ndarray, preconditioner: Preconditioner) -> np.ndarray:
+        """Nocedal's two loops: the gradient times the inverse Hessian, as far as that is known."""
+        result, shares = gradient.copy(), []
+        for step, change, weight in reversed(self._pairs):
+            shares.append(weight * (step @ result))
+            result -= shares[-1] * change
+        result = preconditioner.solve(result)
+        for _, change, weight in list(self._pairs)[-1:]:
+            result /= weight * (change @ preconditioner.solve(change)) or 1
+        for step, change, weight in self._pairs:
+            result += (shares.pop() - weight * (change @ result)) * step
+        return result
+
+
+@single_threaded_blas()  # After each dot product here, idle threads would spin through the next pass.
 def minimise(objective: Objective, penalty: Penalty, start: np.ndarray, tol: float, max_iter: int) -> Solution:
-    """Stop once an iteration gains less than a hundredth of ``tol`` of the objective."""
-    null_loss, null_curvatures = objective.null_curvature(start)
-    # SciPy's test is relative only for values above 1.
-    size, (l1, l2) = max(1e-4 * null_loss, 1e-300), penalty.by_coefficient(start.shape)
-    # Each variable is scaled by its curvature in the null model, or rare levels would converge very slowly.
-    squares = objective.column_means(2)
-    curvatures = np.outer(squares, null_curvatures).ravel() + l2
-    is_free = free_coefficients(start.shape, penalty).ravel() | any(penalty)
-    scales = is_free * np.sqrt(size / np.where(curvatures > 0, curvatures, np.inf))
-    # With L1 a coefficient is the difference of two variables that are not negative, so the penalty is linear.
-    signs = np.array([[1.0], [-1.0]] if penalty.l1 else [[1.0]])
+    """Stop once ten iterations have gained less than ``tol`` of the objective, or the next promises far less."""
+    (l1, l2), point, memory = penalty.by_coefficient(start.shape), objective.at(start), _Memory()
+    values, preconditioner = [point.value(penalty)], Preconditioner(objective, penalty, start)
+    for iteration in range(1, max_iter + 1):
+        if iteration in _REFRESHED_AT:
+            preconditioner = Preconditioner(objective, penalty, point.coefficients)
+        now = point.coefficients.ravel()
+        gradient = point.gradient.ravel() + l2 * now
+        slopes = steepest(gradient, now, l1) if penalty.l1 else gradient
+        direction = -memory.solve(slopes, preconditioner)
+        if penalty.l1:
+            direction[(now == 0) & (direction * slopes >= 0)] = 0
+        enough, promised = tol * max(values[-1], 1e-4 * values[0]), -float(slopes @ direction)
+        if promised <= enough / 1000 or (iteration > _MEMORY and values[-1 - _MEMORY] - values[-1] <= enough):
+            return _conclude(objective, penalty, point, iteration, True)
+        direction *= min(values[-1] / promised, 1)  # No step can gain more than all.
+        if (better := _search_line(objective, penalty, point, slopes, direction)) is None:
+            return _conclude(objective, penalty, point, iteration, promised <= max(enough, 1e-10 * values[0]))
+        point, step = better, better.coefficients.ravel() - now
+        memory.add(step, point.gradient.ravel() + l2 * point.coefficients.ravel() - gradient)
+        values.append(point.value(penalty))
+    return _conclude(objective, penalty, point, max_iter, False)
 
-    def coefficients(variables: np.ndarray) -> np.ndarray:
-        return scales * (signs * variables.reshape(len(signs), -1)).sum(axis=0)
 
-    def evaluate(variables: np.ndarray) -> tuple[float, np.ndarray]:
-        point = objective.at((flat := coefficients(variables)).reshape(start.shape))
-        if point.loss == np.inf:
-            return 1e14, np.zeros_like(variables)
-        value = point.loss + l2 @ flat**2 / 2 + (variables.reshape(len(signs), -1) @ (l1 * scales)).sum()
-        return value / size, ((signs * (point.gradient.ravel() + l2 * flat) + l1) * scales / size).ravel()
+def _search_line(
+    objective: Objective, penalty: Penalty, point: Point, slopes: np.ndarray, direction: np.ndarray
+) -> Point | None:
+    now, value = point.coefficients, point.value(penalty)
+    for _ in range(_MAX_TRIALS):
+        new = now + direction.reshape(now.shape)
+        if penalty.l1:
+            new[:-1][new[:-1] * now[:-1] < 0] = 0
+        trial, promised = objective.at(new), max(-slopes @ (new - now).ravel(), 0)
+        if (rise := trial.value(penalty) - value) < -1e-4 * promised:
+            return trial
+        direction = direction * max(promised / (2 * (promised + rise) or 1), 0.1)  # The minimum of a parabola.
+    return None
 
-    first = signs * start.ravel() / np.where(scales, scales, np.inf)
-    result = scipy.optimize.minimize(
-        evaluate,
-        (np.maximum(first, 0) if penalty.l1 else first).ravel(),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=scipy.optimize.Bounds(0, np.inf) if penalty.l1 else None,
-        options={"maxiter": max_iter, "maxfun": 3 * max_iter + 50, "ftol": tol / 100, "gtol": tol, "maxls": 50},
-    )
-    # A line search also fails when there is nothing left to gain.
-    converged = result.success or (result.status == 2 and np.abs(result.jac * (result.x != 0)).max() < 1e-3)
-    found = coefficients(result.x).reshape(start.shape)
+
+def _conclude(objective: Objective, penalty: Penalty, point: Point, n_iterations: int, converged: bool) -> Solution:
     diverging = None
     if not any(penalty) and not objective.family.has_dispersion:
-        diverging = np.abs(found) * np.sqrt(squares / np.maximum(objective.column_means(0), 1e-300))[:, None] > _RUNAWAY
+        diverging = np.abs(point.coefficients) * np.sqrt(objective.entry_sizes)[:, None] > _RUNAWAY
         diverging[-1] = False
-    return Solution(found, result.nit, bool(converged), diverging=diverging)
+    return Solution(point.coefficients, "lbfgs", n_iterations, converged, diverging=diverging, loss=point.loss)

@@ -7,21 +7,14 @@ import math
 import numpy as np
 
 from .hessian import Inverse
-from .lasso import lasso_step
-from .objective import Objective, Penalty, Point, Solution
+from .lasso import lasso_step, steepest
+from .objective import Objective, Penalty, Point, Solution, free_coefficients
 
 _EXACT = 1e-6  # Without a penalty the coefficients themselves matter, so the tolerance is this much finer.
 _ROUNDING = 1e-13
 _MAX_DRIFT = 0.1
+_REACH = 8  # In units of the predictor.
 _RUNAWAY = 0.05  # A last step this long has not gained anything: the loss only flattens out.
-
-
-def free_coefficients(shape: tuple[int, ...], penalty: Penalty) -> np.ndarray:
-    """Only the differences between classes matter. The first class's are zero, unless a penalty settles them."""
-    is_free = np.ones(shape, bool)
-    if shape[1] > 1:
-        is_free[-1 if any(penalty) else slice(None), 0] = False
-    return is_free
 
 
 def minimise(objective: Objective, penalty: Penalty, start: np.ndarray, tol: float, max_iter: int) -> Solution:
@@ -37,23 +30,20 @@ def minimise(objective: Objective, penalty: Penalty, start: np.ndarray, tol: flo
     floor = _ROUNDING * float(np.vdot(point.hessian.dot(point.coefficients.ravel()), point.coefficients))
     floor, promised, is_small = max(floor, 1e-4 * point.loss), np.inf, False
     for iteration in range(1, max_iter + 1):
-        enough = tol * max(point.loss + penalty.of(point.coefficients), floor)
-        before, (step, promised) = promised, _step(point, penalty, is_free.ravel(), enough)
+        enough = tol * max(point.value(penalty), floor)
+        before, (step, promised) = promised, _step(objective, point, penalty, is_free.ravel(), enough)
         is_small = promised <= enough
         if is_small and (any(penalty) or promised <= _EXACT * enough or promised > before / 4):
             diverging = None if any(penalty) or objective.family.is_quadratic else _find_runaways(step, point)
-            assert point.hessian
-            loss = max(
-                point.loss + float(np.vdot(step, point.gradient.ravel() + point.hessian.dot(step.ravel()) / 2)), 0
-            )
-            return Solution(point.coefficients + step, iteration, True, aliased, diverging, loss)
+            loss = _loss_after(step, point)
+            return Solution(point.coefficients + step, "newton", iteration, True, aliased, diverging, loss)
         drift = point.drift + math.sqrt(max(promised, 0) / (point.loss or 1))
         # Near the optimum an older Hessian does almost as well, and a pass without one takes half as long.
         reuse = objective.family.is_quadratic or (any(penalty) and drift < _MAX_DRIFT and promised < before / 30)
         if (better := _search_line(objective, penalty, point, step, promised, not reuse)) is None:
-            return Solution(point.coefficients, iteration, bool(is_small), aliased)
+            return Solution(point.coefficients, "newton", iteration, bool(is_small), aliased)
         point = objective.last = better._replace(hessian=point.hessian, drift=drift) if reuse else better
-    return Solution(point.coefficients, max_iter, bool(is_small), aliased)
+    return Solution(point.coefficients, "newton", max_iter, bool(is_small), aliased)
 
 
 def _find_aliased(point: Point, is_free: np.ndarray) -> np.ndarray:
@@ -63,15 +53,28 @@ def _find_aliased(point: Point, is_free: np.ndarray) -> np.ndarray:
     return point.hessian.only(last_output.ravel()).find_aliased(is_free.size).reshape(is_free.shape)[:-1, -1]
 
 
+def _loss_after(step: np.ndarray, point: Point) -> float:
+    assert point.hessian
+    return max(point.loss + float(np.vdot(step, point.gradient.ravel() + point.hessian.dot(step.ravel()) / 2)), 0)
+
+
 def _find_runaways(step: np.ndarray, point: Point) -> np.ndarray:
     return np.abs(step) > np.maximum(_RUNAWAY * np.abs(step).max(), 1e-3 * np.maximum(np.abs(point.coefficients), 1))
 
 
-def _step(point: Point, penalty: Penalty, is_free: np.ndarray, enough: float) -> tuple[np.ndarray, float]:
+def _step(
+    objective: Objective, point: Point, penalty: Penalty, is_free: np.ndarray, enough: float
+) -> tuple[np.ndarray, float]:
     """The step to the minimum of the quadratic model, and how much the objective falls along it at first."""
     assert point.hessian
     now, (l1, l2) = point.coefficients.ravel(), penalty.by_coefficient(point.coefficients.shape)
-    gradient, hessian = point.gradient.ravel() + l2 * now, point.hessian.plus(l2).only(is_free)
+    gradient, ridge = point.gradient.ravel() + l2 * now, l2
+    if penalty.l1 and objective.family.flattens:
+        # A rare column whose rows are all far off has next to no curvature, and no L2 term may be there to hold it.
+        # This ridge, which fades with the slopes, keeps its step within reach.
+        sizes = np.sqrt(objective.entry_sizes).repeat(point.coefficients.shape[1])
+        ridge = l2 + np.abs(steepest(gradient, now, l1)) * sizes / _REACH
+    hessian = point.hessian.plus(ridge).only(is_free)
     step = lasso_step(hessian, gradient, now, l1, enough) if penalty.l1 else -Inverse(hessian).dot(gradient)
     return step.reshape(point.coefficients.shape), float(l1 @ (np.abs(now) - np.abs(now + step)) - gradient @ step)
 
@@ -79,9 +82,9 @@ def _step(point: Point, penalty: Penalty, is_free: np.ndarray, enough: float) ->
 def _search_line(
     objective: Objective, penalty: Penalty, point: Point, step: np.ndarray, promised: float, hessian: bool
 ) -> Point | None:
-    value = point.loss + penalty.of(point.coefficients)
+    value = point.value(penalty)
     for length in 0.5 ** np.arange(40):
         trial = objective.at(point.coefficients + length * step, hessian)
-        if trial.loss + penalty.of(trial.coefficients) <= value * (1 + _ROUNDING) - 1e-4 * length * promised:
+        if trial.value(penalty) <= value * (1 + _ROUNDING) - 1e-4 * length * promised:
             return trial
     return None

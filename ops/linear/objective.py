@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 
 from ...topology.blas import single_threaded_blas
 from ..design import Design
-from ..regrouping import Passes
+from ..passes import Passes
 from .families import Family, Tweedie
 from .hessian import Grams, Hessian, Structure
 from .products import Block
@@ -29,6 +30,14 @@ class Penalty(NamedTuple):
         """The two strengths for each, flat."""
         is_penalised = np.arange(shape[0] * shape[1]) < (shape[0] - 1) * shape[1]
         return self.l1 * is_penalised, self.l2 * is_penalised
+
+
+def free_coefficients(shape: tuple[int, ...], penalty: Penalty) -> np.ndarray:
+    """Only the differences between classes matter. The first class's are zero, unless a penalty settles them."""
+    is_free = np.ones(shape, bool)
+    if shape[1] > 1:
+        is_free[-1 if any(penalty) else slice(None), 0] = False
+    return is_free
 
 
 @dataclass(frozen=True)
@@ -50,9 +59,13 @@ class Point(NamedTuple):
     hessian: Hessian | None
     drift: float = 0.0  # How far away the Hessian was taken, in roots of shares of the loss.
 
+    def value(self, penalty: Penalty) -> float:
+        return self.loss + penalty.of(self.coefficients)
+
 
 class Solution(NamedTuple):
     coefficients: np.ndarray
+    solver: str
     n_iterations: int
     converged: bool | None = True
     aliased: np.ndarray | None = None  # For each column.
@@ -73,7 +86,13 @@ class Objective:
         return self.loss.family
 
     def intercept_only(self) -> Objective:
-        return replace(self, structure=Structure.of(0, np.zeros(0, np.int32), []))
+        return replace(self, structure=Structure.of(0, [], [], 0))
+
+    def narrowed(self, columns: np.ndarray) -> Objective:
+        """With the coefficients of all other columns held at zero."""
+        others = np.setdiff1d(columns, self.structure.dense)
+        n_entries = self.presence[others].sum() if len(others) else 0
+        return Objective(self.passes.narrowed(columns), self.loss, self.structure.narrowed(columns, n_entries))
 
     def at(self, coefficients: np.ndarray, hessian: bool = False, expected: bool = False) -> Point:
         structure = self.structure if hessian else None
@@ -86,8 +105,23 @@ class Objective:
         weight, loss = self.passes.total(_add_losses, coefficients, self.loss)
         return loss / weight if np.isfinite(loss) else np.inf
 
-    def column_means(self, power: int) -> np.ndarray:
-        return column_means(self.passes, power, self.loss)
+    def curvatures(self, coefficients: np.ndarray, with_gram: bool) -> tuple[np.ndarray, np.ndarray | None]:
+        """The Hessian's diagonal, shaped like the coefficients; and its block of numbers, as a mean over outputs."""
+        weight, diagonal, gram = self.passes.total(_add_curvatures, coefficients, self.loss, with_gram)
+        return diagonal / weight, gram / weight if with_gram else None
+
+    @functools.cached_property
+    def presence(self) -> np.ndarray:
+        return column_means(self.passes, 0, self.loss)
+
+    @functools.cached_property
+    def squares(self) -> np.ndarray:
+        return column_means(self.passes, 2, self.loss)
+
+    @property
+    def entry_sizes(self) -> np.ndarray:
+        """The mean square of each column's entries, where it has any."""
+        return self.squares / np.maximum(self.presence, 1e-300)
 
     def mean_offset(self) -> float:
         weight, total = self.passes.total(_add_offsets, self.loss)
@@ -122,27 +156,46 @@ def _differentiate(
     with single_threaded_blas(), np.errstate(all="ignore"):
         for design in designs:
             block, weights = Block(design if len(coefficients) > 1 else design.without_columns()), loss.weights(design)
-            losses, slopes, curvatures = loss.family.derivatives(
-                block.predictor(coefficients), design.response, expected
-            )
-            weight += _weigh(weights, np.ones(len(design)))
-            total += _weigh(weights, losses)
-            block.add_transposed(slopes if weights is None else slopes * weights[:, None], gradient)
+            found = loss.family.derivatives(block.predictor(coefficients), design.response, expected)
+            weight += _total_weight(design, weights)
+            total += _weigh(weights, found.loss)
+            block.add_transposed(_weigh_rows(weights, found.slopes), gradient)
             if structure and grams:
-                for curvature, *sums in zip(curvatures, grams.by_dense, grams.by_sparse, strict=True):
-                    block.add_gram(curvature if weights is None else curvature * weights, structure.slots, *sums)
+                block.add_gram(_weigh_rows(weights, found.by_pair()), structure.slots, grams)
     return weight, total, gradient, grams
+
+
+def _add_curvatures(
+    designs: Sequence[Design], coefficients: np.ndarray, loss: Loss, with_gram: bool
+) -> tuple[float, np.ndarray, Any]:
+    weight, diagonal, gram = 0.0, np.zeros_like(coefficients), 0.0
+    with single_threaded_blas(), np.errstate(all="ignore"):
+        for design in designs:
+            block, weights = Block(design), loss.weights(design)
+            found = loss.family.derivatives(block.predictor(coefficients), design.response, True)
+            weight += _total_weight(design, weights)
+            block.add_powers(by_row := _weigh_rows(weights, found.diagonal()), 2, diagonal)
+            gram += block.dense_gram(by_row.mean(axis=1)) if with_gram else 0
+    return weight, diagonal, gram
+
+
+def _total_weight(design: Design, weights: np.ndarray | None) -> float:
+    return len(design) if weights is None else weights.sum()
 
 
 def _weigh(weights: np.ndarray | None, values: Any) -> float:
     return (values if weights is None else values * weights).sum()
 
 
+def _weigh_rows(weights: np.ndarray | None, matrix: np.ndarray) -> np.ndarray:
+    return matrix if weights is None else matrix * weights[:, None]
+
+
 def _add_powers(designs: Sequence[Design], loss: Loss, power: int) -> tuple[np.ndarray]:
     sums = np.zeros((designs[0].columns.width + 1, 1))
     for design in designs:
         weights = loss.weights(design)
-        Block(design).add_powers(np.ones(len(design)) if weights is None else weights, power, sums)
+        Block(design).add_powers(np.ones((len(design), 1)) if weights is None else weights[:, None], power, sums)
     return (sums,)
 
 
@@ -153,16 +206,14 @@ def _add_losses(
     with single_threaded_blas(), np.errstate(all="ignore"):
         for design in designs:
             weights, both = loss.weights(design), (Block(design).predictor(coefficients), design.response)
-            weight += _weigh(weights, np.ones(len(design)))
+            weight += _total_weight(design, weights)
             total += _weigh(weights, loss.family.pearson(*both) if pearson else loss.family.derivatives(*both).loss)
     return weight, total
 
 
-def _add_offsets(designs: Sequence[Design], loss: Loss) -> np.ndarray:
-    return np.sum(
-        [[_weigh(loss.weights(each), values) for values in (np.ones(len(each)), each.offsets)] for each in designs],
-        axis=0,
-    )
+def _add_offsets(designs: Sequence[Design], loss: Loss) -> tuple[float, float]:
+    weighted = [(design, loss.weights(design)) for design in designs]
+    return sum(_total_weight(*pair) for pair in weighted), sum(_weigh(w, design.offsets) for design, w in weighted)
 
 
 def _add_saturated(designs: Sequence[Design], loss: Loss, dispersion: float) -> tuple[float]:

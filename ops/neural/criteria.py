@@ -68,6 +68,6 @@ class Residuals(NamedTuple):
         errors = outputs[:, 0] - (y - self.mean) / self.deviation
         if self.loss in ("squared", "huber"):
             slopes = errors if self.loss == "squared" else np.clip(errors, -self.delta, self.delta)
-            return Derivatives(slopes * (errors - slopes / 2), slopes[:, None], ())
+            return Derivatives(slopes * (errors - slopes / 2), slopes[:, None])
         slopes = np.sign(errors) if self.loss == "absolute" else (errors > 0) - self.quantile
-        return Derivatives(slopes * errors, slopes[:, None], ())
+        return Derivatives(slopes * errors, slopes[:, None])

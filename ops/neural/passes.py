@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..design import Rows, add_multiple, scaled, sparse_part
+from ..design import Rows, add_multiple, list_entries, scaled
 from ..jit import kernel, step
 from .gemm import multiply
 from .network import Layers, Scratch
@@ -117,12 +117,9 @@ def _gather_numbers(rows: Rows, batch: np.ndarray, dropout: float, seed: int, sc
 def _gather_entries(layers: Layers, rows: Rows, batch: np.ndarray, dropout: float, seed: int, scratch: Scratch) -> None:
     n = 0
     for i in range(len(batch)):
-        for column in rows.levels[batch[i]]:
-            scratch.entry_rows[n], scratch.entry_values[n] = layers.row_of[column], 1
-            n += column >= 0
-        for k in range(*sparse_part(rows, batch[i])):
-            scratch.entry_rows[n], scratch.entry_values[n], n = layers.row_of[rows.indices[k]], rows.values[k], n + 1
-        scratch.entry_starts[i + 1] = n
+        n = scratch.entry_starts[i + 1] = list_entries(rows, batch[i], scratch.entry_rows, scratch.entry_values, n)
+    for k in range(n):
+        scratch.entry_rows[k] = layers.row_of[scratch.entry_rows[k]]
     _drop(scratch.entry_values[:n], dropout, _mix(seed - 1))
 
 

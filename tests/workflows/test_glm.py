@@ -217,13 +217,13 @@ def test_the_fit_does_not_depend_on_the_partitioning(edges):
     pd.testing.assert_frame_equal(*summaries, rtol=1e-7)
 
 
-@pytest.mark.parametrize("victim", [None, "encode", "differentiate"])
-def test_a_cluster_gives_the_same_fit_even_if_a_worker_dies(shared_client, tmp_path, victim):
+@pytest.mark.parametrize(("victim", "gather_below"), [(None, "1GB"), (None, 0), ("encode", 0), ("differentiate", 0)])
+def test_a_cluster_gives_the_same_fit_even_if_a_worker_dies(shared_client, tmp_path, victim, gather_below):
     table = policies(20_000)
     expected = model_for("poisson", alpha=0).fit(table, "poisson").summary()
     shared_client.wait_for_workers(2, timeout=60)
     fault = killing(shared_client, tmp_path / "killed", victim, n=2) if victim else contextlib.nullcontext()
-    with dask.config.set(scheduler=shared_client), fault:
+    with dask.config.set({"scheduler": shared_client, "chunkwise.gather-below": gather_below}), fault:
         found = model_for("poisson", alpha=0).fit(cut(table, range(0, 20_000, 3000)), "poisson").summary()
     pd.testing.assert_frame_equal(found, expected, rtol=1e-7)
 
