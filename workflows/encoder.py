@@ -24,6 +24,7 @@ from ..ops.features.terms import Limits
 from ..topology.chunks import Chunks
 from ..topology.schedulers import Scheduler, open_scheduler
 from . import parameters as allowed
+from .customs import learn_customs
 from .display import Displayed
 from .features import LIMIT_RULES
 from .lazy import map_to_array
@@ -79,7 +80,8 @@ class FeatureEncoder(Storable, TransformerMixin, Displayed):
     array([[2., 0., 1., 0.]])
     """
 
-    _STATE = ("_fitted", "_inputs", "_had_names", "_target_name")
+    _STATE = ("_fitted", "_inputs", "_had_names", "_target_name", "_customs")
+    _customs: dict[str, Any] | None = None  # How its table was read. Older files lack it.
 
     def __init__(
         self,
@@ -195,6 +197,7 @@ class FeatureEncoder(Storable, TransformerMixin, Displayed):
                 break
         self._keep(Fitted.new(recipe, statistics, bool(self.drop_first)))
         self._inputs, self._had_names, self._target_name = tuple(table.inputs), table.has_names, table.target_name
+        self._customs = learn_customs(table, recipe)
         return readings
 
     def _overview(self) -> tuple[str, pd.DataFrame]:

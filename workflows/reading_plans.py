@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from ..ops.formats.extents import Extent, group
 from ..ops.tables import parquet
-from ..ops.tables.columns import Survey, choose_columns
+from ..ops.tables.columns import choose_columns
+from ..ops.tables.customs import Customs
 from ..ops.tables.frames import Column, Piece
 from ..ops.tables.options import Options
+from ..ops.tables.spellings import Survey
 from ..ops.tables.text_pieces import Block, Tally, TextPiece, cut_file
 from ..topology.schedulers import Scheduler
 from ..topology.tasks import task
@@ -18,6 +20,7 @@ from ..topology.tasks import task
 class Plan(NamedTuple):
     columns: dict[str, Column]
     pieces: Sequence[Piece]
+    customs: Customs | None = None
 
 
 def plan_parquet(files: list[Extent], size: int, scheduler: Scheduler) -> Plan:
@@ -40,13 +43,13 @@ def plan_text(files: list[Extent], format: str, options: Options, size: int, sch
     _check_names([(survey.path, survey.profiles) for survey in surveys])
     if unknown := [name for name in options.types if name not in surveys[0].profiles]:
         raise ValueError(f"types names {unknown}, but the columns of {surveys[0].path} are {[*surveys[0].profiles]}.")
-    columns, readings = choose_columns(surveys, options)
+    columns, readings, customs = choose_columns(surveys, options)
     pieces = [
         TextPiece(block, tally.rows, chosen)
         for pairs, chosen in zip(surveyed, readings, strict=True)
         for block, tally in pairs
     ]
-    return Plan(columns, pieces)
+    return Plan(columns, pieces, customs)
 
 
 def _survey(blocks: list[Block]) -> list[Tally]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -16,12 +16,15 @@ from ..ops.tables.frames import Column, Piece, read_frame
 from ..ops.tables.options import Options
 from ..topology.chunks import MIN_CHUNK_BYTES
 from ..topology.schedulers import count_cores, open_scheduler
+from .customs import customs_of
 from .reading import partition_bytes
 from .reading_plans import Plan, plan_parquet, plan_text
 
 _FORMATS = {"csv": "csv", "tsv": "csv", "jsonl": "jsonl", "parquet": "parquet"}
 _SUFFIXES = _FORMATS | {"ndjson": "jsonl", "json": "jsonl", "pq": "parquet", "parq": "parquet"}
-_OPTIONS_OF = {"jsonl": {"encoding", "decimal", "day_first", "missing", "types"}, "parquet": set()}
+_OF_LAYOUT = {"delimiter", "quote", "skip_rows", "header", "names"}
+_OF_CELLS = {"encoding", "decimal", "day_first", "missing", "types"}
+_USELESS = {"csv": set(), "jsonl": _OF_LAYOUT, "parquet": _OF_LAYOUT | _OF_CELLS}
 # A core holds about 16 bytes for each that it reads, counting what Arrow's allocator keeps. The rest is for the work.
 _MEMORY_PER_BYTE = 40
 
@@ -29,6 +32,7 @@ _MEMORY_PER_BYTE = 40
 def read_table(
     paths: Paths,
     *,
+    like: Any = None,
     format: str | None = None,
     encoding: str = "utf-8",
     delimiter: str | None = None,
@@ -53,6 +57,9 @@ def read_table(
     ----------
     paths : path, folder, glob or fsspec URL, or several
         Suffixes such as ``.gz``, ``.bz2`` and ``.xz`` are decompressed. Files' columns are matched by name.
+    like : fitted model or encoder, or dataframe, optional
+        Read the files as its table was read. Its text columns are text and its ``missing`` cells are missing; its
+        decimal marks and orders of dates hold where the files leave doubt. Other columns are text if in doubt.
     format : {"csv", "tsv", "jsonl", "parquet"}, optional
         By default from the suffix; an unknown one means CSV.
     encoding : str
@@ -112,7 +119,12 @@ def read_table(
     )
     if not (files := find_files(paths, storage_options, folders=True)):
         raise ValueError("read_table needs at least one path.")
-    format = _choose_format(files, format, options)
+    format = choose_format(files, format)
+    if useless := useless_options(format, options.given()):
+        raise ValueError(f"{files[-1].path} is read as {format}, which has no use for {', '.join(sorted(useless))}.")
+    if like is not None:
+        customs = customs_of(like)
+        options = dataclasses.replace(options, like=customs, missing=(*options.missing, *customs.missing))
     size = _partition_bytes(files, format, blocksize)
     with open_scheduler() as scheduler:
         if format == "parquet":
@@ -120,16 +132,17 @@ def read_table(
         return _to_dask(plan_text(files, format, options, size, scheduler), size)
 
 
-def _choose_format(files: list[Extent], given: str | None, options: Options) -> str:
+def choose_format(files: list[Extent], given: str | None) -> str:
     if given is not None and given not in _FORMATS:
         raise ValueError(f"format must be one of {', '.join(_FORMATS)}, not {given!r}.")
     examples = {_FORMATS[given] if given else _format_by_suffix(file.path): file.path for file in files}
     if len(examples) > 1:
         raise ValueError(f"{' and '.join(examples.values())} differ in format. Narrow the paths, or pass format.")
-    ((format, path),) = examples.items()
-    if format in _OPTIONS_OF and (useless := options.given() - _OPTIONS_OF[format]):
-        raise ValueError(f"{path} is read as {format}, which has no use for {', '.join(sorted(useless))}.")
-    return format
+    return next(iter(examples))
+
+
+def useless_options(format: str, names: Iterable[str]) -> set[str]:
+    return _USELESS[format].intersection(names)
 
 
 def _format_by_suffix(path: str) -> str:
@@ -153,23 +166,27 @@ class _Partition:
     pieces: list[Piece]
     start: int
     columns: dict[str, Column]
+    attrs: dict[Any, str]
 
     def read(self, columns: list[str] | None = None) -> pd.DataFrame:
         """Dask hands the selected ``columns`` to a function with a parameter of that name."""
         chosen = self.columns if columns is None else {name: self.columns[name] for name in columns}
-        return read_frame(self.pieces, chosen, self.start)
+        frame = read_frame(self.pieces, chosen, self.start)
+        frame.attrs = self.attrs
+        return frame
 
 
 def _to_dask(plan: Plan, size: int) -> dd.DataFrame:
     pieces = [piece for piece in plan.pieces if piece.rows]
     runs = group(pieces, (piece.size for piece in pieces), size) or [[]]
     *starts, rows = itertools.accumulate((sum(piece.rows for piece in run) for run in runs), initial=0)
-    partitions = [_Partition(run, start, plan.columns) for run, start in zip(runs, starts, strict=True)]
+    attrs = plan.customs.as_attrs() if plan.customs else {}  # A fit on the frame finds them there.
+    partitions = [_Partition(run, start, plan.columns, attrs) for run, start in zip(runs, starts, strict=True)]
     with dask.config.set({"dataframe.convert-string": False}):  # The strings are Arrow's already.
         return dd.from_map(
             _Partition.read,
             partitions,
-            meta=read_frame([], plan.columns, 0),
+            meta=_Partition([], 0, plan.columns, attrs).read(),
             divisions=(*starts, rows - 1) if rows else None,
             enforce_metadata=False,
             label="read-table",

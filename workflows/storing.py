@@ -85,6 +85,7 @@ class Storable:
     @classmethod
     def _build(cls, parameters: Mapping[str, Any], **state: Any) -> Self:
         estimator = cls(**parameters)
+        state.setdefault("customs", None)  # Older encoders have none.
         vars(estimator).update({name: state[name.strip("_")] for name in cls._STATE})
         estimator._check_stored()
         return estimator

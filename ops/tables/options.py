@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 
 from ..formats.lines import codec_name
+from .customs import Customs
 
 TYPE_NAMES = ("text", "integer", "float", "boolean", "date")
 _CHOICES = {"header": (None, True, False), "decimal": (None, ".", ","), "day_first": (None, True, False)}
@@ -23,6 +24,7 @@ class Options:
     day_first: bool | None = None
     missing: tuple[str, ...] = ()
     types: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    like: Customs | None = None
 
     def __post_init__(self) -> None:
         codec_name(self.encoding)
