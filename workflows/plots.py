@@ -14,12 +14,14 @@ from ..ops.embedding.neighbours import unit
 from ..ops.embedding.vectors import Word, WordVectors
 from ..ops.formats.html import spell_cell
 from .evaluation import Scores
+from .word2vec import Word2Vec
 
 _MAX_NUMBERED_CLASSES = 12
 
 
 def plot_history(model: Any, ax: Any = None) -> Any:
     """The loss by epoch of a network or a `Word2Vec`."""
+    _require(model, "history_", "a fitted network or Word2Vec")
     ax, losses = _axes(ax), model.history_.filter(like="loss").dropna(axis=1, how="all")
     for name, label in {"loss": "training", "held_out_loss": "held out"}.items():
         if name in losses:
@@ -32,8 +34,13 @@ def plot_history(model: Any, ax: Any = None) -> Any:
     return ax
 
 
-def plot_neighbours(vectors: WordVectors, words: Word | Iterable[Word], topn: int = 6, ax: Any = None) -> Any:
+def plot_neighbours(
+    vectors: WordVectors | Word2Vec, words: Word | Iterable[Word], topn: int = 6, ax: Any = None
+) -> Any:
     """Some words and their nearest neighbours, on the plane that spreads them most."""
+    if not isinstance(vectors, WordVectors):
+        _require(vectors, "vectors_", "word vectors or a fitted Word2Vec")
+        vectors = vectors.vectors_
     queries = [words] if isinstance(words, str | int) else list(words)
     owners = {word: i for i, query in enumerate(queries) for word in vectors.most_similar(query, topn).index}
     owners |= {query: i for i, query in enumerate(queries)}
@@ -67,6 +74,7 @@ def plot_coefficients(model: Any, top: int = 20, ax: Any = None) -> Any:
 
     A number's coefficient is for one standard deviation, so that it can be compared with the others.
     """
+    _require(model, "coef_", "a fitted linear model")
     summary, info = model.summary(), model.encoder_.info_
     n_terms = info.n_columns + 1
     sizes = np.tile(np.append(np.nan, 1 / info.units()[1]), len(summary) // n_terms)  # NaN leaves the intercept out.
@@ -101,6 +109,11 @@ def plot_confusion_matrix(scores: Scores, ax: Any = None) -> Any:
         "xticks_rotation": "horizontal" if len(square) <= 4 else "vertical",
     }
     return display.plot(ax=ax, cmap="Blues", values_format=".6g", **options).ax_
+
+
+def _require(model: Any, attribute: str, wanted: str) -> None:
+    if not hasattr(model, attribute):
+        raise TypeError(f"This plot needs {wanted}, but the {type(model).__name__} has no {attribute}.")
 
 
 def _bars(values: Any, errors: Any, top: int, meaning: str, ax: Any) -> Any:

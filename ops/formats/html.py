@@ -23,4 +23,5 @@ def spell_cell(value: object) -> str:
         return ""
     if isinstance(value, float):
         return f"{value:.0f}" if abs(value) < 1e15 and (value == round(value) or abs(value) >= 1e5) else f"{value:.5g}"
-    return text if len(text := str(value)) <= 30 else f"{text[:27]}..."
+    # Long names often differ only at the end.
+    return text if len(text := str(value)) <= 30 else f"{text[:14]}...{text[-13:]}"

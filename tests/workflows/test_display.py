@@ -74,3 +74,17 @@ def test_scores_and_neighbours_are_drawn(model):
         drawn(cw.plot_confusion_matrix(scores)).images[0].get_array(), scores.confusion_matrix
     )
     assert len(drawn(cw.plot_neighbours(VECTORS, HOSTILE)).texts) == 4
+
+
+def test_a_plot_says_what_kind_of_model_it_needs(model, fitted):
+    with pytest.raises(TypeError, match="needs a fitted network"):
+        cw.plot_history(model)
+    with pytest.raises(TypeError, match="needs a fitted linear model"):
+        cw.plot_coefficients(fitted)
+    assert len(cw.plot_neighbours(fitted, "t0w0", topn=2).texts) == 3
+
+
+def test_long_labels_that_start_alike_stay_apart():
+    names = [f"Self-employed-not-incorporated-business-{letter}" for letter in "AB"]
+    ax = cw.plot_importances(pd.DataFrame({"importance": [1, 2], "std": 0}, names))
+    assert [label.get_text()[-3:] for label in ax.get_yticklabels()] == ["s-A", "s-B"]
