@@ -49,7 +49,7 @@ def predict_with(model: Any, table: Any, method: str = "predict", *, meta: Any =
     meta = _guess_meta(model, method) if meta is None else meta.iloc[:0]
     apply = _PerThread(cloudpickle.dumps(model), method, meta, names is None and hasattr(model, "n_features_in_"))
     if isinstance(table, da.Array):
-        return map_blocks(table, apply.to_array, meta.to_numpy())
+        return map_blocks(table, apply.to_block, meta.to_numpy())
     if isinstance(table, dd.DataFrame | dd.Series):
         return map_frames(table, apply, meta.set_axis(table._meta.index))
     if not isinstance(table, pd.DataFrame | pd.Series):
@@ -85,11 +85,16 @@ class _PerThread:
         result = getattr(self._own.model, self._method)(rows)
         return result.toarray() if hasattr(result, "toarray") else np.asarray(result)
 
-    def __call__(self, rows: Any) -> Any:
+    def to_block(self, rows: Any) -> np.ndarray:
+        """For a lazy result, whose form was promised beforehand."""
         result = self.to_array(rows)
         result = result[:, 0] if result.shape[1:] == (1,) and self._meta.ndim == 1 else result
         if result.shape[1:] != self._meta.shape[1:]:
             raise ValueError(f"{self._method} gave an array of shape {result.shape}. Describe its columns with meta.")
+        return result
+
+    def __call__(self, rows: Any) -> Any:
+        result = self.to_block(rows)
         if self._meta.ndim == 1:
             return pd.Series(result, rows.index, self._meta.dtype, self._meta.name)
         return pd.DataFrame(result, rows.index, self._meta.columns).astype(self._meta.dtypes)

@@ -141,8 +141,9 @@ def test_arrays_and_several_outputs():
     np.testing.assert_allclose(
         cw.predict_with(model, da.from_array(X, (4, 1)), meta=pd.DataFrame(X)).compute(), X, atol=1e-9
     )
-    with pytest.raises(ValueError, match="Describe its columns with meta"):
-        cw.predict_with(model, cut(pd.DataFrame(X), [3])).compute()
+    for table in (cut(pd.DataFrame(X), [3]), da.from_array(X, (4, 1))):
+        with pytest.raises(ValueError, match="Describe its columns with meta"):
+            cw.predict_with(model, table).compute()
 
 
 class OneThreadOnly:
