@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..ops.design import Design
 from ..ops.features.data_info import DataInfo
 from ..ops.features.moments import Moments
-from ..ops.features.values import OFFSET
+from ..ops.features.values import OFFSET, Levels
 from ..ops.linear.families import Tweedie
 from ..topology.blas import single_threaded_blas
 from . import parameters as allowed
@@ -161,13 +161,13 @@ class Classifier(ClassifierMixin, TableModel):
         if self.class_weight == "balanced":
             factors = totals.mean() / totals
         else:
-            unknown, left_out = (
-                self.class_weight.keys() - set(classes.tolist()),
-                set(classes.tolist()) - self.class_weight.keys(),
-            )
-            if unknown and left_out:
-                raise ValueError(f"class_weight names {unknown.pop()!r}, but the classes are {classes.tolist()[:20]}.")
-            factors = np.array([self.class_weight.get(label, 1) for label in classes.tolist()], float)
+            keys = Levels.of(pd.Series(list(self.class_weight)))  # Known by spelling: a job's keys are all strings.
+            ids = keys.look_up(data.info.label_ids(keys), -1).tolist()
+            weights = dict(zip(ids, self.class_weight.values(), strict=True))
+            if -1 in weights and len(weights) <= len(classes):
+                unknown = list(self.class_weight)[ids.index(-1)]
+                raise ValueError(f"class_weight names {unknown!r}, but the classes are {classes.tolist()[:20]}.")
+            factors = np.array([weights.get(id, 1) for id in range(len(classes))], float)
         return totals * factors, factors
 
 

@@ -306,7 +306,7 @@ def test_an_offset_is_needed_again_to_predict():
         (cw.GLMRegressor(family="poisson"), [-1, 1, 2], "0 or more"),
         (cw.GLMRegressor(), ["a", "b", "c"], "must hold numbers"),
         (cw.GLMClassifier(), [1, 1, 1], "only one class"),
-        (cw.GLMClassifier(class_weight={"1": 2}), [0, 1, 1], "class_weight names '1'"),
+        (cw.GLMClassifier(class_weight={"2": 2}), [0, 1, 1], "class_weight names '2'"),
         (cw.GLMClassifier(alpha="best"), [0, 1, 1], "alpha must be"),
     ],
 )
