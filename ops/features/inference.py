@@ -30,7 +30,7 @@ SPELLED = {"numbers as text": "number", "dates as text": "date"}  # Roles that c
 _LOOKS = [
     r"\d+",  # Digits, as in a code.
     r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?",  # A number.
-    r"\s*[-+$€£]*[\d,]*\.?\d+([eE][-+]?\d+)?\s*[%€]?",  # An amount.
+    r"\s*[-+$€£(]*[\d,]*\.?\d+([eE][-+]?\d+)?\s*[%€]?[-)]?",  # An amount. Accountants write (5) and 5-.
     r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d\d)?)?",  # A date.
 ]
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)|^(index|row_?(no|number|names?))|^unnamed: 0)$|[a-z](Id|ID)$")
@@ -42,7 +42,7 @@ def is_named_like_id(column: str) -> bool:
 
 def count_looks(values: pa.Array, counts: np.ndarray) -> np.ndarray:
     """How many rows look like each of `_LOOKS`."""
-    may_match = np.asarray(pc.match_substring_regex(values, r"^\s*[-+$€£]*[\d.]"))
+    may_match = np.asarray(pc.match_substring_regex(values, r"^\s*[-+$€£(]*[\d.]"))
     values, counts = values.filter(may_match), counts[may_match]
     return np.array([counts[np.asarray(pc.match_substring_regex(values, f"^(?:{look})$"))].sum() for look in _LOOKS])
 
@@ -159,8 +159,10 @@ class Undecided(Term):
 
     def decide(self, evidence: Evidence) -> tuple[Term, Any]:
         """The term that the column calls for, and its summary if the pass has gathered it."""
-        role, (digits, _, amounts, _), count = evidence.profile.role, evidence.profile.looks, evidence.profile.count
-        if role == "identifier" and digits < count <= amounts / 0.9:
+        role, count = evidence.profile.role, evidence.profile.count
+        digits, numbers, amounts, _ = evidence.profile.looks
+        has_many_amounts = role == "categorical" and evidence.profile.distinct > 30 and amounts > numbers
+        if (role == "identifier" or has_many_amounts) and digits < count <= amounts / 0.9:
             raise _mostly_numbers(f"The column {self.source.column!r}")
         if role == "identifier" or role in SPELLED:
             return Unused(self.source.column, role), evidence.profile
