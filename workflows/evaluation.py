@@ -144,6 +144,11 @@ def fit_and_measure(model: Any, table: Table, folds: Folds, fold: int) -> Scores
     return measure(model, replace(table, row_filter=folds.pick(fold, inside=True)))
 
 
+def fit_and_measure_fifth(model: Any, table: Table, seed: int = 0) -> Scores:
+    """Fit a model without a fifth of the rows, and score it on those."""
+    return fit_and_measure(model, table, Folds(5, seed), 0)
+
+
 def measure(model: Any, table: Table, rank: bool = True) -> Scores:
     with open_scheduler() as scheduler:
         (scorer,) = scheduler.put([scorer_of(model, rank)])

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
-from fsspec.core import split_protocol
 from fsspec.utils import infer_compression
 
 from ..ops.export import matrices
@@ -28,7 +27,7 @@ from ..topology.tasks import task
 from . import parameters as allowed
 from .encoded import choose_encoder, publish
 from .encoder import FeatureEncoder
-from .table_input import Table
+from .outputs import local_path
 
 FORMATS: dict[str, type[Format]] = {
     "libsvm": matrices.Libsvm,
@@ -87,7 +86,7 @@ def export(
         target = known
     encoder, source = choose_encoder(features, encoder, table, target, sample_weight)
     source = source.without(sequence)
-    format_ = _choose_format(format, Path(path), source, sequence)
+    format_ = choose_format(format, Path(path), source.target_name, WEIGHT in source.extras, sequence)
     paths = _prepare(path, format_)
     with open_scheduler() as scheduler, shared_folder(paths[0].parent, scheduler) as folder:
         if not encoder.__sklearn_is_fitted__():
@@ -106,22 +105,20 @@ def export(
     return Export(paths, sum(part.n_rows for part in parts), sum(part.n_skipped for part in parts), encoder)
 
 
-def _choose_format(name: str | None, path: Path, table: Table, sequence: str | None) -> Format:
+def choose_format(name: str | None, path: Path, target: str | None, has_weights: bool, sequence: str | None) -> Format:
     suffix = Path(path.stem if infer_compression(path.name) else path.name).suffix.lower().removeprefix(".")
     name = name or _SUFFIXES.get(suffix, suffix)
     allowed.check_parameters({"format": name}, {"format": allowed.one_of(*FORMATS)})
-    kind, weight = FORMATS[name], "sample_weight" if WEIGHT in table.extras else None
+    kind, weight = FORMATS[name], "sample_weight" if has_weights else None
     if weight and not kind.holds_weights:
         raise ValueError(f"The format {name!r} has no place for sample_weight. Use arff, csv or parquet.")
     if sequence is not None and kind is not DenseJson:
         raise ValueError(f"The format {name!r} has no sequences. Use format='json'.")
-    return DenseJson(table.target_name, None, sequence) if kind is DenseJson else kind(table.target_name, weight)
+    return DenseJson(target, None, sequence) if kind is DenseJson else kind(target, weight)
 
 
 def _prepare(path: str | os.PathLike[str], format_: Format) -> list[Path]:
-    if split_protocol(os.fspath(path))[0]:
-        raise ValueError(f"Cannot export to the URL {path}. Give a path on a disk that all workers share.")
-    paths = format_.paths(Path(path).expanduser())
+    paths = format_.paths(local_path(path))
     paths[0].parent.mkdir(parents=True, exist_ok=True)
     return [check_writable(each) for each in paths]
 

@@ -1,6 +1,5 @@
 """Text files as a Dask series."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import dask.dataframe as dd
@@ -11,8 +10,7 @@ from dask.utils import parse_bytes
 from ..ops.formats.extents import Extent, Paths, find_files, group
 from ..ops.formats.lines import codec_name, read_lines
 from ..topology.chunks import count_chunks
-from ..topology.connecting import ask_workers
-from ..topology.schedulers import active_client, count_cores
+from ..topology.schedulers import count_cores
 
 _TEXT = pd.StringDtype("pyarrow")
 
@@ -74,16 +72,3 @@ class _Partition(NamedTuple):
 def _read(partition: _Partition, encoding: str) -> pd.Series:
     pieces = [piece for extent in partition.extents for piece in read_lines(extent.source, encoding, extent.within)]
     return pd.Series(pa.chunked_array(pieces, pa.large_string()), dtype=_TEXT, name="text")
-
-
-def check_visible(files: Sequence[Extent]) -> None:
-    """Raise if the active Client has a worker that cannot see the files. The first and the last stand for all."""
-    if (client := active_client()) is None:
-        return
-    for file in {file.path: file for file in (*files[:1], *files[-1:])}.values():
-        if blind := [
-            address for address, sees in ask_workers(client, file.filesystem.exists, file.path).items() if not sees
-        ]:
-            raise FileNotFoundError(
-                f"The worker at {blind[0]} cannot see {file.path}. Put the input where all workers can."
-            )

@@ -119,3 +119,23 @@ def test_train_then_predict(options, said, columns):
     assert found["prediction"].tolist() == pytest.approx(
         ["'=1+1" if value == "=1+1" else value for value in expected], abs=1e-5
     )
+
+
+def test_embed_refuses_a_column_of_numbers(shop):
+    assert "'price' holds float64, not text" in run("embed shop.csv --column price -o m.cw").stderr
+
+
+def test_export_replaces_only_an_earlier_export(shop, tmp_path):
+    (tmp_path / "other.csv").write_text("a\n1\n")
+    assert "is not an export" in run("export --day-first -o other.csv shop.csv").stderr
+    assert (tmp_path / "other.csv").read_text() == "a\n1\n"
+    assert [run("export shop.csv --day-first --ignore note -o out.csv").exit_code for _ in range(2)] == [0, 0]
+
+
+@pytest.mark.parametrize("negative", ["({})", "{}-"])
+def test_accountants_whole_negatives_do_not_pass_for_categories(tmp_path, negative):
+    cells = [negative.format(-n) if n < 0 else str(n) for n in range(-20, 40)]
+    (tmp_path / "a.csv").write_text("\n".join(["n", *cells * 5]))
+    assert "nearly all of it looks like numbers" in run("describe a.csv --header").stderr
+    (tmp_path / "a.csv").write_text("\n".join(["n", *[*map(str, range(60)), "V45"] * 5]))
+    assert "categorical" in run("describe a.csv --header").stdout

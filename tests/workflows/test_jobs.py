@@ -110,6 +110,7 @@ def test_only_what_has_changed_is_done_again(folder):
         (JOB.replace('target = "topic"', ""), "[train] needs read.target"),
         (JOB.replace("[embed]", "[embed"), "line 9"),
         (JOB.replace("data/a.csv", "absent.csv"), "No file matches"),
+        (JOB.replace('"train.libsvm"', '"../job.toml"\nformat = "csv"'), "export.output names"),
         (JOB.replace("train.libsvm", "../data/a.csv"), "export.output names"),
         ('folder = "."\n' + JOB, "is in the job's output folder"),
     ],
@@ -198,3 +199,94 @@ def test_the_scheduler_and_tls_may_come_from_dasks_configuration(folder):
         with dask.config.set(settings | {"scheduler-address": client.scheduler.address}):
             assert run(folder, f'{READ}[export]\noutput = "a.libsvm"').exit_code == 0
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 3
+
+
+SMALL = '[read]\npaths = "t.csv"\ntarget = "y"\n{}\n[train]\nmodel = "GLMClassifier"\n{}\n'
+PREDICT = '[predict]\npaths = "n.csv"\n'
+
+
+@pytest.fixture
+def small(folder):
+    table = pd.DataFrame({"g": list("abcd") * 10, "x": [0.5, 1.5] * 20, "w": 2, "y": [0, 1] * 20})
+    table.to_csv(folder / "t.csv", index=False)
+    return table
+
+
+def predicted(folder):
+    return pd.read_csv(folder / "job-output" / "predictions.csv")
+
+
+def test_other_groups_call_for_another_model(folder, small):
+    run(folder, job := SMALL.format("", "[evaluate]\ncv = 2"))
+    run(folder, job + 'groups = "g"')
+    assert "g" not in report(folder)["steps"]["train"]["roles"]
+
+
+def test_a_project_that_is_moved_or_made_read_only_is_not_done_again(folder, small):
+    (project := folder / "project").mkdir()
+    (folder / "t.csv").rename(project / "t.csv")
+    run(project, SMALL.format("", ""))
+    (project / "t.csv").chmod(0o444)
+    run(moved := project.rename(folder / "moved"), SMALL.format("", ""))
+    assert redone(moved) == []
+
+
+def test_a_failed_run_shows_no_older_result_as_its_own(folder, small):
+    run(folder, job := SMALL.format("", "[evaluate]"))
+    run(folder, job.replace("t.csv", "memory://me:hush@here/gone.csv"))
+    assert (report(folder)["status"], report(folder)["steps"]) == ("failed", {})
+    assert "hush" not in json.dumps(report(folder))
+    run(folder, job)
+    assert redone(folder) == []
+    small[["x"]].to_csv(folder / "n.csv", index=False)
+    run(folder, SMALL.format("", 'alpha = 5.0\n[evaluate]\npaths = "n.csv"'))
+    assert (list(report(folder)["steps"]), list(report(folder)["earlier_steps"])) == (["read", "train"], ["evaluate"])
+
+
+def test_an_export_leaves_out_the_offset(folder, small):
+    run(folder, SMALL.format('offset = "x"', '[export]\noutput = "o.csv"'))
+    assert pd.read_csv(folder / "job-output" / "o.csv").columns.tolist() == ["g=a", "g=b", "g=c", "g=d", "w", "y"]
+
+
+@pytest.mark.parametrize(
+    ("read", "name", "header"),
+    [
+        ('types = {w = "float", y = "integer"}', "n.csv", True),
+        ('header = false\nnames = ["g", "x", "w", "y"]', "n.csv", False),
+        ('missing = ["?"]\ndelimiter = ","', "n.parquet", True),
+    ],
+)
+def test_rows_to_predict_need_only_the_models_columns_in_any_format(folder, small, read, name, header):
+    small.to_csv(folder / "t.csv", index=False, header=header)
+    small[["g", "x"]].to_csv(folder / "n.csv", index=False, header=header)
+    small[["g", "x"]].to_parquet(folder / "n.parquet")
+    run(folder, SMALL.format(f'sample_weight = "w"\n{read}', f'[predict]\npaths = "{name}"\nkeep = "g"'))
+    assert predicted(folder)[["g", "prediction"]].to_numpy().tolist() == small[["g", "y"]].to_numpy().tolist()
+
+
+def test_a_job_reads_new_rows_as_it_read_the_training_set(folder):
+    (folder / "t.csv").write_text("c,y\n" + "1,1\n3+,2\nNone,other\n" * 10)
+    (folder / "n.csv").write_text("c,y\n1,1\nNone,other\n")
+    run(folder, SMALL.format("", PREDICT + '[evaluate]\npaths = "n.csv"'))
+    assert predicted(folder)["prediction"].tolist() == ["1", "other"]
+    assert report(folder)["steps"]["evaluate"]["metrics"]["accuracy"] == 1
+
+
+def test_class_weights_are_matched_by_spelling_and_a_tilde_is_home(folder, small, monkeypatch):
+    monkeypatch.setenv("HOME", str(folder))
+    run(folder, SMALL.format("", 'class_weight = {0 = 1, 1 = 5}\n[predict]\npaths = "t.csv"\noutput = "~/p.csv"'))
+    expected = cw.GLMClassifier(class_weight={0: 1, 1: 5}).fit(small, "y").predict_proba(small)[:, 1]
+    assert pd.read_csv(folder / "p.csv")["probability=1"].tolist() == pytest.approx(expected.tolist())
+
+
+@pytest.mark.parametrize(
+    ("read", "section", "message"),
+    [
+        ("", '[export]\noutput = "o.txt"', "export.output: format must be"),
+        ('sample_weight = "w"', '[export]\noutput = "o.libsvm"', "no place for sample_weight"),
+        ("", '[export]\noutput = "memory://o.csv"', "export.output: Cannot write to the URL"),
+        ("", PREDICT + 'output = "p.xlsx"', "predict.output: Predictions cannot be written as .xlsx"),
+    ],
+)
+def test_check_finds_an_output_that_cannot_be_written(folder, read, section, message):
+    assert message in run(folder, SMALL.format(read, section), "--check").stderr

@@ -6,7 +6,7 @@ import click
 import pandas as pd
 
 from ..encoder import FeatureEncoder
-from ..evaluation import Folds, fit_and_measure
+from ..evaluation import fit_and_measure_fifth
 from ..examples import example_table
 from ..features import Embedding, Ngrams
 from ..glm import GLMClassifier
@@ -37,7 +37,7 @@ def run_demo(output: str) -> None:
     model = GLMClassifier(
         [Ngrams("text", (1, 2)), Embedding("text", words.vectors_, token_pattern=words.token_pattern), ...]
     )
-    scores = fit_and_measure(model, Table.of(table, "library"), Folds(5, 0), 0)
+    scores = fit_and_measure_fifth(model, Table.of(table, "library"))
     click.echo(f"\n3. A classifier of the library, on {model.encoder_.info_.n_columns:,} columns from text and table\n")
     click.echo(f"{scores.confusion_matrix.astype(int)}\n\nAccuracy on a held-out fifth: {scores['accuracy']:.3f}")
 

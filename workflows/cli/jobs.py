@@ -19,7 +19,6 @@ class _Echo(logging.Handler):
 @scheduler_option
 def run(job: Path, check: bool, scheduler: str | None) -> None:
     """Run a declared job. Run it again, and it goes on from where it stopped."""
-    from ...topology.connecting import connect
     from ..jobs.journal import log
     from ..jobs.runner import Runner
     from ..jobs.schema import read_job
@@ -34,6 +33,5 @@ def run(job: Path, check: bool, scheduler: str | None) -> None:
             click.echo(f"{job} is a valid job")
             return
         runner = Runner(job)
-        with runner.journal.recording(), connect(scheduler):
-            runner.run()
+        runner.run(scheduler)
     click.echo(f"Finished: see {runner.journal.path}")

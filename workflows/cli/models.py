@@ -6,20 +6,11 @@ from typing import Any
 
 import click
 
-from .shared import (
-    Input,
-    check_model_path,
-    declare,
-    load_as,
-    reads_files,
-    report_left_out,
-    role_options,
-    running,
-    scheduler_option,
-)
+from .columns import ROLES, columns_option, declare, possible_names, report_left_out, role_options, split_names
+from .inputs import Input, load_as, reads_files
+from .shared import check_model_path, running, scheduler_option
 
 MAX_CLASSES = 20  # A target of whole numbers with no more values than this, each seen often, is taken for labels.
-_FOLDS = 5
 
 
 def _parse_alpha(value: str) -> float | str:
@@ -56,34 +47,47 @@ def _parse_sizes(value: str) -> tuple[int, ...]:
 @scheduler_option
 def train(source: Input, target: str, output: str, task: str | None, scheduler: str | None, **options: Any) -> None:
     """Fit a model without a fifth of the rows and score it on those; then fit it on all rows, and save it."""
-    from sklearn.base import clone
-
-    from ..evaluation import Folds, fit_and_measure
     from ..table_input import Table
 
-    began, roles = time.monotonic(), {role: options.pop(role) for role in ("text", "categorical", "ignore")}
+    began = time.monotonic()
+    roles = {role: options.pop(role) for role in ROLES}
     weight, offset = options.pop("sample_weight"), options.pop("offset")
+    options = _with_implied(options)
     with running(scheduler), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         check_model_path(output)
         frame = source.read_table()
         table, features = Table.of(frame, target, weight, offset), declare(frame, **roles)
-        options = {name: value for name, value in options.items() if value is not None}
-        options |= {"family": "tweedie"} if "power" in options and "family" not in options else {}
-        options |= {"loss": "quantile"} if "quantile" in options and "loss" not in options else {}
         task, reason = (task, "as asked") if task else _choose_task(frame, target, features, options, offset)
         click.echo(f"{task.capitalize()} of {target!r}: {reason}")
-        model = _make_model(task, features, options)
-        if offset and "link" not in model.get_params():
-            raise ValueError("--offset needs --model glm.")
-        try:
-            scores = fit_and_measure(clone(model), table, Folds(_FOLDS, options.get("random_state", 0)), 0)
-            held_out = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
-        except ValueError as error:  # Too few rows, perhaps. If it is the data's fault, the full fit will say so.
-            held_out = f"no scores. {error}"
+        model = _make_model(task, features, options, offset)
+        held_out = _describe_held_out(model, table, options.get("random_state", 0))
         caught.clear()
         model.fit(table, None).save(output)
     report_left_out(model.encoder_, roles["ignore"])
+    _report_fit(model, caught, held_out, output, time.monotonic() - began)
+
+
+def _with_implied(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that were given, and those that go without saying."""
+    given = {name: value for name, value in options.items() if value is not None}
+    implied = {"power": {"family": "tweedie"}, "quantile": {"loss": "quantile"}}
+    return {name: value for cause in given for name, value in implied.get(cause, {}).items()} | given
+
+
+def _describe_held_out(model: Any, table: Any, seed: int) -> str:
+    from sklearn.base import clone
+
+    from ..evaluation import fit_and_measure_fifth
+
+    try:
+        scores = fit_and_measure_fifth(clone(model), table, seed)
+    except ValueError as error:  # Too few rows, perhaps. If it is the data's fault, the full fit will say so.
+        return f"no scores. {error}"
+    return ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
+
+
+def _report_fit(model: Any, caught: list[Any], held_out: str, output: str, seconds: float) -> None:
     statistics = model.encoder_._fitted.statistics
     if statistics.n_skipped:
         click.echo(f"Left out {statistics.n_skipped:,} rows with a missing target or zero weight")
@@ -92,7 +96,7 @@ def train(source: Input, target: str, output: str, task: str | None, scheduler: 
     click.echo(f"On a held-out fifth: {held_out}")
     click.echo(
         f"Saved {output}: {type(model).__name__} on {statistics.n_rows:,} rows and {model.encoder_.info_.n_columns:,} "
-        f"columns, {time.monotonic() - began:.1f} s"
+        f"columns, {seconds:.1f} s"
     )
 
 
@@ -114,7 +118,7 @@ def _choose_task(frame: Any, target: str, features: Any, options: dict[str, Any]
     return "regression", "it holds numbers"
 
 
-def _make_model(task: str, features: Any, options: dict[str, Any]) -> Any:
+def _make_model(task: str, features: Any, options: dict[str, Any], offset: Any) -> Any:
     from ..glm import GLMClassifier, GLMRegressor
     from ..mlp import MLPClassifier, MLPRegressor
 
@@ -123,22 +127,26 @@ def _make_model(task: str, features: Any, options: dict[str, Any]) -> Any:
     model = (classifier if task == "classification" else regressor)(features)
     if unknown := options.keys() - model.get_params():
         raise ValueError(f"--{min(unknown).replace('_', '-')} does not apply to a {type(model).__name__}.")
+    if offset and "link" not in model.get_params():
+        raise ValueError("--offset needs --model glm.")
     return model.set_params(**options)
 
 
 @click.command()
 @click.argument("model")
 @reads_files("TABLE...")
-@click.option("-o", "--output", required=True, metavar="PATH", help="A CSV or Parquet file to write.")
-@click.option("--keep", metavar="COLUMN", multiple=True, help="Copy this column to the output.")
+@click.option("-o", "--output", required=True, metavar="PATH", help="A CSV, TSV or Parquet file to write.")
+@columns_option("keep", "Copy to the output.")
 @scheduler_option
 def predict(source: Input, model: str, output: str, keep: tuple[str, ...], scheduler: str | None) -> None:
     """Write a prediction for each row, in order. A classifier also gives the probability of each class."""
-    from ..prediction_files import write_predictions
+    from ..outputs import local_path
+    from ..prediction_files import check_predictions_path, customs_for_copying, write_predictions
 
     with running(scheduler):
         source.check_apart_from(output, model)
-        n_rows = write_predictions(
-            load_as(model, "predict", "a model that predicts"), source.read_table(), output, keep
-        )
+        check_predictions_path(path := local_path(output))
+        fitted = load_as(model, "predict", "a model that predicts")
+        table = source.read_table(like=customs_for_copying(fitted, path, possible_names(keep)))
+        n_rows = write_predictions(fitted, table, path, split_names(keep, table.columns))
     click.echo(f"Wrote {n_rows:,} predictions to {output}")

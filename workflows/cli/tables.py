@@ -4,17 +4,9 @@ from typing import Any
 
 import click
 
-from .shared import (
-    Input,
-    check_model_path,
-    declare,
-    load_as,
-    reads_files,
-    report_left_out,
-    role_options,
-    running,
-    scheduler_option,
-)
+from .columns import ROLES, declare, report_left_out, role_options
+from .inputs import Input, load_as, reads_files
+from .shared import check_model_path, running, scheduler_option
 
 
 @click.command()
@@ -72,13 +64,14 @@ def export(
     """Write a table as a training set for other tools."""
     from .. import exporting
 
+    roles = {role: options.pop(role) for role in ROLES}
     with running(scheduler):
         source.check_apart_from(output, encoder, save_encoder)
+        _check_export_path(output, **options)
         if save_encoder:
             check_model_path(save_encoder)
         fitted = load_as(encoder, "describe", "an encoder") if encoder else None
-        table = source.read_table()
-        roles = {role: options.pop(role) for role in ("text", "categorical", "ignore")}
+        table = source.read_table(like=fitted)
         features = declare(table, **roles) if fitted is None or any(roles.values()) else None
         result = exporting.export(table, output, features=features, encoder=fitted, **options)
         if save_encoder:
@@ -88,3 +81,13 @@ def export(
     click.echo(f"Wrote {result.n_rows:,} rows to {', '.join(map(str, result.files))}")
     if result.n_skipped:
         click.echo(f"Left out {result.n_skipped:,} rows with a missing target or zero weight")
+
+
+def _check_export_path(
+    output: str, format: str | None, target: str | None, sample_weight: str | None, sequence: str | None
+) -> None:
+    from ..exporting import choose_format
+    from ..outputs import check_export_paths, local_path
+
+    path = local_path(output)
+    check_export_paths(choose_format(format, path, target, bool(sample_weight), sequence).paths(path))

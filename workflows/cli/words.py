@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from .shared import Input, check_model_path, load_as, reads_files, running, scheduler_option
+from .inputs import Input, load_as, reads_files
+from .shared import check_model_path, running, scheduler_option
 
 
 @click.command()
@@ -35,7 +36,6 @@ from .shared import Input, check_model_path, load_as, reads_files, running, sche
 def embed(source: Input, output: str, column: str | None, scheduler: str | None, **parameters: Any) -> None:
     """Learn word vectors from text files: paths, globs or URLs, with a sentence or paragraph on each line."""
     from ..reading import read_text
-    from ..table_input import Table
     from ..word2vec import Word2Vec
 
     if column is None and (unused := source.options.keys() - {"encoding"}):
@@ -48,13 +48,25 @@ def embed(source: Input, output: str, column: str | None, scheduler: str | None,
             source.check_visible()
             model.fit(read_text(source.paths, **source.options))
         else:
-            Table.of(table := source.read_table()).require([column])
-            model.fit(table[column])
+            model.fit(_read_column(source, column))
         model.save(output)
     click.echo(
         f"Saved {output}: {len(model.vectors_):,} words from {model.counts_.sum():,} tokens, "
         f"loss {model.history_['loss'].iloc[-1]:.4f}, {time.monotonic() - began:.1f} s"
     )
+
+
+def _read_column(source: Input, column: str) -> Any:
+    from ...ops.features.values import kind_of
+    from ...ops.tables.customs import Customs
+    from ..table_input import Table
+
+    Table.of(table := source.read_table(Customs({column: None}))).require([column])
+    if (dtype := table[column].dtype).kind in "fbM" or kind_of(table._meta[column]) == "other":
+        raise ValueError(
+            f"The column {column!r} holds {dtype}, not text. To take it for text, pass --types {column}=text."
+        )
+    return table[column]
 
 
 @click.command()

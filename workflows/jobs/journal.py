@@ -9,6 +9,7 @@ import json
 import logging
 import math
 import platform
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
@@ -20,19 +21,13 @@ from ...ops.formats.files import writing
 log = logging.getLogger("chunkwise")
 
 _LIBRARIES = ("chunkwise", "dask", "distributed", "numba", "numpy", "pandas", "pyarrow", "scikit-learn")
+_CREDENTIALS = re.compile(r"(?<=://)[^/@]+@|\?.*")
 
 
 class Journal:
     def __init__(self, folder: Path, settings: dict[str, Any]) -> None:
         self.path, self._folder = folder / "report.json", folder
-        self._earlier: dict[str, Any] = {}
-        if self.path.exists():
-            try:
-                self._earlier = dict(json.loads(self.path.read_bytes())["steps"])
-            except (LookupError, TypeError, ValueError):
-                raise FileExistsError(
-                    f"{self.path} is not a job's report. Remove it, or choose another folder."
-                ) from None
+        self._earlier = _read_steps(self.path) if self.path.exists() else {}
         versions = {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
         started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         self._report: dict[str, Any] = {
@@ -43,18 +38,25 @@ class Journal:
         }
         self._steps: dict[str, Any] = {}
 
+    def start(self) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._write()
+
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
+        """A job that is refused before `start` makes no report, but does not leave an older one standing either."""
         began = time.monotonic()
         try:
             yield
             self._report["status"] = "finished"
         except BaseException as error:
-            self._report |= {"status": "failed" if isinstance(error, Exception) else "stopped", "error": str(error)}
+            self._report["status"] = "failed" if isinstance(error, Exception) else "stopped"
+            self._report["error"] = re.sub(r"://\S+", lambda url: without_credentials(url[0]), str(error))
             raise
         finally:
             self._report["seconds"] = round(time.monotonic() - began, 3)
-            self._write()
+            if self.path.exists():
+                self._write()
 
     def step(self, name: str, depends_on: Any, work: Callable[[Path], dict[str, Any]]) -> str:
         """Do the work, unless it was done for the same dependencies and its ``files`` are as it left them.
@@ -88,10 +90,23 @@ class Journal:
         }
 
     def _write(self) -> None:
-        # Until the job has finished, the record of later steps is still of use.
-        steps = self._steps if self._report["status"] == "finished" else self._earlier | self._steps
+        report = self._report | {"steps": self._steps}
+        if self._report["status"] != "finished":  # The next run may yet reuse the steps that this one has not reached.
+            report["earlier_steps"] = {name: step for name, step in self._earlier.items() if name not in self._steps}
         with writing(self.path) as file:
-            file.write(json.dumps(_finite(self._report | {"steps": steps}), indent=2, default=str).encode())
+            file.write(json.dumps(_finite(report), indent=2, default=str).encode())
+
+
+def without_credentials(path: str) -> str:
+    return _CREDENTIALS.sub("", path) if "://" in path else path
+
+
+def _read_steps(path: Path) -> dict[str, Any]:
+    try:
+        report = json.loads(path.read_bytes())
+        return dict(report["steps"]) | dict(report.get("earlier_steps", {}))
+    except (LookupError, TypeError, ValueError):
+        raise FileExistsError(f"{path} is not a job's report. Remove it, or choose another folder.") from None
 
 
 def _summarise(found: dict[str, Any]) -> str:

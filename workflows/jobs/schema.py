@@ -13,21 +13,22 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import AfterValidator, Field
 
+from ...ops.export.predictions import delimiter_for
 from ...ops.tables.options import Options
 from .. import features as declared
 from .. import word2vec_setup
-from ..exporting import FORMATS
+from ..exporting import FORMATS, choose_format
 from ..glm import GLMClassifier, GLMRegressor
 from ..mlp import MLPClassifier, MLPRegressor
+from ..outputs import local_path
 from ..parameters import Rule
 
 MAX_BYTES = 2**22
 MODELS: dict[str, Any] = {kind.__name__: kind for kind in (GLMClassifier, GLMRegressor, MLPClassifier, MLPRegressor)}
 FEATURES: dict[str, Any] = {kind.__name__: kind for kind in declared.Feature.__subclasses__()}
 
-Paths = Annotated[
-    list[str], pydantic.BeforeValidator(lambda paths: [paths] if isinstance(paths, str) else paths), Field(min_length=1)
-]
+Names = Annotated[list[str], pydantic.BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
+Paths = Annotated[Names, Field(min_length=1)]
 
 
 class Section(pydantic.BaseModel, extra="forbid", strict=True):
@@ -113,7 +114,7 @@ class Evaluate(Section):
 class Predict(Section):
     paths: Paths
     output: str = "predictions.csv"
-    keep: list[str] = []
+    keep: Names = []
 
 
 class Export(Section):
@@ -149,6 +150,26 @@ class Job(Section):
             if is_broken:
                 raise ValueError(message)
         return self
+
+    @pydantic.model_validator(mode="after")
+    def _check_outputs(self) -> Self:
+        for key, check in {
+            "folder": lambda: local_path(self.folder or ""),
+            "predict.output": lambda: self.predict and delimiter_for(local_path(self.predict.output)),
+            "export.output": lambda: self.export_paths(Path()),
+        }.items():
+            try:
+                check()
+            except ValueError as error:
+                raise ValueError(f"{key}: {error}") from None
+        return self
+
+    def export_paths(self, folder: Path) -> list[Path]:
+        """The files of the export, if there is one."""
+        if not (section := self.export):
+            return []
+        path, has_weights = folder / local_path(section.output), bool(self.read.sample_weight)
+        return choose_format(section.format, path, self.read.target, has_weights, section.sequence).paths(path)
 
 
 def read_job(path: Path) -> Job:
