@@ -15,7 +15,7 @@ from ..jit import kernel, step
 from ..memory import read_only
 from .hessian import Grams
 
-_BLOCK_CELLS = 2**18
+_BLOCK_CELLS = 2**17  # With more, the temporary arrays come fresh from the system each time on a Dask worker.
 _SYMMETRIC_FROM = 32  # With so many numbers, halving the Gram matrix's arithmetic is worth a square root.
 
 
@@ -68,7 +68,7 @@ class Block:
         most = self._rows.levels.shape[1] + np.diff(self._rows.starts).max(initial=0)
         by_dense, by_sparse = (each.reshape(len(each), -1) for each in (grams.by_dense, grams.by_sparse))
         sums = _Sums(read_only(slots), np.empty(most, np.int32), np.empty(most), by_dense, by_sparse)
-        size = n_rows if n_pairs == 1 else max(_BLOCK_CELLS // 4 // (n_pairs * n_dense), 128)
+        size = n_rows if n_pairs == 1 else max(_BLOCK_CELLS // 2 // (n_pairs * n_dense), 128)
         for first in range(0, n_rows, size):
             dense, own = self._dense[first : first + size], factors[first : first + size]
             _weigh_rows(dense, own, weighted := np.empty((len(dense), n_pairs * n_dense)))
