@@ -40,6 +40,10 @@ class _Row(NamedTuple):
         return _is_word(self.cells[0]) and not any(self.cells[1:])
 
     @property
+    def has_values(self) -> bool:
+        return any(map(_VALUE.fullmatch, self.cells))
+
+    @property
     def is_remark(self) -> bool:
         return self.cells[0].startswith(("# ", "sep="))
 
@@ -100,7 +104,7 @@ def _rows(sample: bytes, dialect: Dialect, skip: int) -> Iterator[_Row]:
     )
     start = skip
     for cells in reader:
-        stop, cells = skip + reader.line_num, [cell.strip() for cell in cells]
+        stop, cells = skip + reader.line_num, list(map(str.strip, cells))
         if any(cells):
             yield _Row(cells, "".join(texts[start:stop]), start + 1, range(offsets[start], offsets[stop]))
         start = stop
@@ -144,7 +148,7 @@ def _has_header(path: str, first: _Row, below: list[_Row], options: Options) -> 
         votes = {True, False} if _resembles_data(first, below) else {True}
     if len(votes) > 1:
         raise ValueError(f"{first.cite(path)} could be a header or data. Pass header=True or header=False.")
-    if True in votes and below and len(second := _ballots(below[0], below[1:])) > 1 and all(second):
+    if True in votes and below and _is_second_header(below[0], below[1:]):
         raise ValueError(
             f"{below[0].cite(path)} looks like a second header. If it is the header, pass "
             f"skip_rows={below[0].line - 1}; if it holds units, skip_rows={below[0].line} and names; "
@@ -154,21 +158,22 @@ def _has_header(path: str, first: _Row, below: list[_Row], options: Options) -> 
 
 
 def _votes(first: _Row, below: list[_Row]) -> set[bool]:
-    votes = set(_ballots(first, below))
-    return votes | {True} if _is_numbered(first) and not any(map(_is_numbered, below)) else votes
-
-
-def _ballots(first: _Row, below: list[_Row]) -> list[bool]:
     """What the columns say of a row being the header: a word above values says yes, and a value says no."""
-    ballots = []
+    yes = any(_labels(first, below)) or (_is_numbered(first) and not any(map(_is_numbered, below)))
+    return {vote for vote, is_cast in ((True, yes), (False, first.has_values)) if is_cast}
+
+
+def _is_second_header(row: _Row, below: list[_Row]) -> bool:
+    return not row.has_values and len(list(_labels(row, below))) > 1
+
+
+def _labels(first: _Row, below: list[_Row]) -> Iterator[str]:
+    """The words of a row that stand above values. Lazily, as the first one often settles the matter."""
     for i, cell in enumerate(first.cells):
-        if _VALUE.fullmatch(cell):
-            ballots.append(False)
-        elif _is_word(cell):
+        if _is_word(cell):
             column = [row.cells[i] for row in below if i < len(row.cells) and row.cells[i] not in MARKERS]
             if 10 * sum(map(_is_word, column)) < len(column):
-                ballots.append(True)
-    return ballots
+                yield cell
 
 
 def _resembles_data(first: _Row, below: list[_Row]) -> bool:

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from ..arrow import pc
@@ -30,6 +31,8 @@ class Dialect(NamedTuple):
         if not self.has_quotes(data):
             return None
         data, (delimiter, quote) = self._masked(data) + b"\n", self._escaped()
+        if self._quotes_pair_up(data):
+            return None
         bare = rf"[^{quote}{delimiter}\r\n{' ' * self.padded}][^{delimiter}\r\n]*"
         field = rf"{' *' * self.padded}(?:{self._quoted()} *|{bare})?[{delimiter}\r\n]"
         # Arrow's engine is far faster and frees the GIL, but only Python's can say where a match stops.
@@ -47,6 +50,15 @@ class Dialect(NamedTuple):
         """Whether a row has a space at the edge of a field, outside quotes."""
         bare = re.sub(self._quoted(), "x", row) if self.quote else row
         return any(field != field.strip(" ") for field in bare.rstrip("\r\n").split(self.delimiter))
+
+    def _quotes_pair_up(self, data: bytes) -> bool:
+        """The usual case, which shows in the quotes' neighbours. ``data`` ends with a line break, at index -1 too."""
+        characters = np.frombuffer(data, np.uint8)
+        quotes = np.flatnonzero(characters == ord(self.quote))
+        is_edge = np.zeros(256, bool)
+        is_edge[list(f"{self.delimiter}{self.quote}\r\n".encode())] = True
+        before, after = characters[quotes[::2] - 1], characters[quotes[1::2] + 1]
+        return len(before) == len(after) and bool(is_edge[before].all() and is_edge[after].all())
 
     def _open_quote(self, data: bytes, end: int) -> int:
         """The offset of the quote that is still open at ``end``, or -1.
