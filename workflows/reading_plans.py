@@ -3,21 +3,35 @@
 import functools
 import itertools
 from collections.abc import Collection, Sequence
+from types import SimpleNamespace
 from typing import NamedTuple
+
+import dask.config
+from dask.tokenize import tokenize
+from dask.utils import parse_bytes
+from distributed.system import MEMORY_LIMIT
 
 from ..ops.formats.extents import Extent, group
 from ..ops.tables import parquet
 from ..ops.tables.columns import Survey, choose_columns
 from ..ops.tables.frames import Column, Piece
+from ..ops.tables.keeping import Kept
 from ..ops.tables.options import Options
 from ..ops.tables.text_pieces import Block, Tally, TextPiece, cut_file
 from ..topology.schedulers import Scheduler
 from ..topology.tasks import task
 
+_PARSED_PER_BYTE = 8  # At worst: an empty cell takes one byte in the file, and eight in memory.
+_MOST_KEPT_BYTES = 2**29
+
 
 class Plan(NamedTuple):
     columns: dict[str, Column]
     pieces: Sequence[Piece]
+
+    def token(self) -> str:
+        """A name for Dask, which pickles a namespace whole but would walk through each column of each piece."""
+        return tokenize(SimpleNamespace(plan=self))
 
 
 def plan_parquet(files: list[Extent], size: int, scheduler: Scheduler) -> Plan:
@@ -31,7 +45,8 @@ def plan_text(files: list[Extent], format: str, options: Options, size: int, sch
     cuts: list[list[Block]] = scheduler.compute([task(cut_file, file, format, options, size) for file in files])
     blocks = list(itertools.chain(*cuts))
     runs = group(blocks, (block.extent.size for block in blocks), size)
-    results = itertools.chain(*scheduler.compute([task(_survey, run) for run in runs]))
+    kept = Kept.emptied() if format == "csv" and _is_small(blocks) else None
+    results = itertools.chain(*scheduler.compute([task(_survey, run, kept) for run in runs]))
     surveyed = [[(block, next(results)) for block in cut] for cut in cuts]
     # An empty file, which Spark writes for an empty partition, has no say in the columns.
     if not (surveyed := [pairs for pairs in surveyed if any(tally.profiles for _, tally in pairs)]):
@@ -42,15 +57,21 @@ def plan_text(files: list[Extent], format: str, options: Options, size: int, sch
         raise ValueError(f"types names {unknown}, but the columns of {surveys[0].path} are {[*surveys[0].profiles]}.")
     columns, readings = choose_columns(surveys, options)
     pieces = [
-        TextPiece(block, tally.rows, chosen)
+        TextPiece(block, tally.rows, chosen, kept)
         for pairs, chosen in zip(surveyed, readings, strict=True)
         for block, tally in pairs
     ]
     return Plan(columns, pieces)
 
 
-def _survey(blocks: list[Block]) -> list[Tally]:
-    return [block.survey() for block in blocks]
+def _is_small(blocks: list[Block]) -> bool:
+    """Whether the parsed columns are sure to fit in half of the memory budget."""
+    budget = parse_bytes(dask.config.get("chunkwise.memory-budget", MEMORY_LIMIT // 4))
+    return sum(block.extent.size for block in blocks) * _PARSED_PER_BYTE <= min(budget // 2, _MOST_KEPT_BYTES)
+
+
+def _survey(blocks: list[Block], kept: Kept | None) -> list[Tally]:
+    return [block.survey(kept) for block in blocks]
 
 
 def _summarise(pairs: list[tuple[Block, Tally]]) -> Survey:

@@ -153,6 +153,10 @@ class _Partition:
     pieces: list[Piece]
     start: int
     columns: dict[str, Column]
+    token: str
+
+    def __dask_tokenize__(self) -> tuple[str, int]:
+        return self.token, self.start
 
     def read(self, columns: list[str] | None = None) -> pd.DataFrame:
         """Dask hands the selected ``columns`` to a function with a parameter of that name."""
@@ -164,7 +168,8 @@ def _to_dask(plan: Plan, size: int) -> dd.DataFrame:
     pieces = [piece for piece in plan.pieces if piece.rows]
     runs = group(pieces, (piece.size for piece in pieces), size) or [[]]
     *starts, rows = itertools.accumulate((sum(piece.rows for piece in run) for run in runs), initial=0)
-    partitions = [_Partition(run, start, plan.columns) for run, start in zip(runs, starts, strict=True)]
+    token = plan.token()
+    partitions = [_Partition(run, start, plan.columns, token) for run, start in zip(runs, starts, strict=True)]
     with dask.config.set({"dataframe.convert-string": False}):  # The strings are Arrow's already.
         return dd.from_map(
             _Partition.read,

@@ -23,9 +23,9 @@ TYPES = {
 MARKERS = frozenset(
     ["", "?", "-", ".", "\\N", "NA", "na", "N/A", "n/a", "<NA>", "NaN", "nan", "NAN", "NaT", "null", "NULL", "Null"]
 ) | {"None", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!"}
+PROBE_CELLS = 64  # A trial on so many comes first, as most that fail do so early.
 
 _MARKERS = pa.array(sorted(MARKERS), TEXT)
-_SLICE_CELLS = 2**13
 _SPACES = " \u00a0\u202f'’"  # These group thousands whatever the decimal mark.
 
 
@@ -34,6 +34,11 @@ class Reading(NamedTuple):
 
     kind: str
     spelling: str = ""  # A decimal mark, or an order such as "dmy". Empty for the spelling that Arrow knows.
+
+    @property
+    def plain_type(self) -> pa.DataType | None:
+        """The type, if these are numbers in the spelling that Arrow knows."""
+        return TYPES[self.kind] if self.kind in ("integer", "float") and not self.spelling else None
 
 
 def parse(cells: pa.Array, reading: Reading) -> pa.Array:
@@ -52,10 +57,8 @@ def cast_plainly(cells: pa.Array, reading: Reading) -> pa.Array | None:
         return cells
     if not reading.spelling and reading.kind != "boolean":
         with contextlib.suppress(pa.ArrowInvalid):
-            # A cast goes on to the end after a failure, and each failure is slow. Small slices cut that short.
-            starts = range(0, len(cells) or 1, _SLICE_CELLS)
-            parts = [cells.slice(start, _SLICE_CELLS).cast(TYPES[reading.kind]) for start in starts]
-            return parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
+            cells[:PROBE_CELLS].cast(TYPES[reading.kind])  # A cast goes on after a failure, and each one is slow.
+            return cells.cast(TYPES[reading.kind])
     return None
 
 

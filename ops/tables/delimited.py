@@ -2,7 +2,7 @@
 
 import contextlib
 import csv
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from ..arrow import pc
 from ..formats.extents import Extent
 from ..formats.lines import decoding
 from .blocks import BadRow, stream
-from .cells import TEXT
+from .cells import MARKERS, TEXT
 from .layout import SAMPLE_ROWS, Layout, find_layout
 from .options import Options
 
@@ -62,18 +62,43 @@ class Delimited(NamedTuple):
             raise BadRow(
                 offset, "has a quote that is not closed at the end of its field. To keep quotes, pass quote=''"
             )
-        return _without_blank_rows(self._split(data, self.names)), ()
+        return self._split_all(data), ()
 
-    def read(self, data: bytes, schema: pa.Schema, rows: int) -> pa.Table:
-        """Some columns of a block that had so many ``rows`` in the survey."""
-        table = self._split(data, schema.names)
+    def read(self, data: bytes, schema: pa.Schema, rows: int, plain: Mapping[str, pa.DataType]) -> pa.Table:
+        """Some columns of a block that had so many ``rows`` in the survey. Cells, or else numbers if ``plain``."""
+        as_cells = dict.fromkeys(schema.names, TEXT)
+        try:
+            table = self._split(data, {**as_cells, **plain})
+        except pa.ArrowInvalid:  # A number needs rewriting after all: 1 200.
+            table = self._split(data, as_cells)
         # Which rows are blank takes every column to tell.
-        return table if len(table) == rows else _without_blank_rows(self._split(data, self.names))
+        return table if len(table) == rows else self._split_all(data).select(schema.names)
 
-    def _split(self, data: bytes, names: list[str]) -> pa.Table:
+    def _split_all(self, data: bytes) -> pa.Table:
+        return _without_blank_rows(self._split(data, dict.fromkeys(self.names, TEXT)))
+
+    def _split(self, data: bytes, types: dict[str, pa.DataType]) -> pa.Table:
+        if not data or data.isspace() or not types:
+            return pa.schema(types).empty_table()
+        if not data.isascii():
+            data.decode()  # One check here is quicker than Arrow's for each cell, and tells the reason.
+        # Arrow has one list of missing cells for all columns, and markers are missing only among numbers.
+        only_text = set(types.values()) == {TEXT}
+        converting = pyarrow.csv.ConvertOptions(
+            check_utf8=False,
+            column_types=types,
+            include_columns=list(types),
+            null_values=[""] if only_text else sorted(MARKERS),
+            strings_can_be_null=only_text,
+        )
+        table, padded = self._read_csv(data, converting), self.layout.dialect.padded
+        if only_text and not padded:
+            return table
+        columns = [_cleaned(cells, padded) if cells.type == TEXT else cells for cells in table.columns]
+        return pa.table(columns, list(types))
+
+    def _read_csv(self, data: bytes, converting: pyarrow.csv.ConvertOptions) -> pa.Table:
         dialect, misfits = self.layout.dialect, []
-        if not data or data.isspace() or not names:
-            return pa.schema([(name, TEXT) for name in names]).empty_table()
 
         def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
             if not row.text.replace(dialect.delimiter, "").strip():
@@ -81,8 +106,6 @@ class Delimited(NamedTuple):
             misfits.append(row)
             return "error"
 
-        if not data.isascii():
-            data.decode()  # One check here is quicker than Arrow's for each cell, and tells the reason.
         reading = pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=self.names)
         parsing = pyarrow.csv.ParseOptions(
             delimiter=dialect.delimiter,
@@ -91,20 +114,12 @@ class Delimited(NamedTuple):
             invalid_row_handler=skip_if_blank,
             newlines_in_values=dialect.has_quotes(data),
         )
-        converting = pyarrow.csv.ConvertOptions(
-            check_utf8=False,
-            column_types=dict.fromkeys(names, TEXT),
-            include_columns=names,
-            null_values=[""],
-            strings_can_be_null=True,
-        )
         try:
-            table = pyarrow.csv.read_csv(pa.BufferReader(dialect.unpad_quotes(data)), reading, parsing, converting)
+            return pyarrow.csv.read_csv(pa.BufferReader(dialect.unpad_quotes(data)), reading, parsing, converting)
         except pa.ArrowInvalid:
             if not misfits:
                 raise
             raise self._ragged(data, misfits[0]) from None
-        return pa.table([_trimmed(cells) for cells in table.columns], names) if dialect.padded else table
 
     def _ragged(self, data: bytes, row: pyarrow.csv.InvalidRow) -> BadRow:
         lines, text = b"\n" + data.replace(b"\r", b"\n") + b"\n", row.text.encode().replace(b"\r", b"\n")
@@ -126,9 +141,10 @@ def _sample(file: Extent, options: Options) -> bytes:
     return sample
 
 
-def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    cells = pc.utf8_trim(cells, " ")
-    return pc.if_else(pc.equal(cells, ""), None, cells)
+def _cleaned(cells: pa.ChunkedArray, padded: bool) -> pa.ChunkedArray:
+    """Cells without padding, and missing where they are empty."""
+    cells = pc.ascii_trim(cells, " ") if padded else cells
+    return pc.if_else(empty, None, cells) if pc.any(empty := pc.equal(cells, "")).as_py() else cells
 
 
 def _without_blank_rows(table: pa.Table) -> pa.Table:

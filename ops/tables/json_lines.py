@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -39,7 +39,7 @@ class JsonLines(NamedTuple):
         strings = [key for key, values in columns.items() if all(isinstance(value, str | None) for value in values)]
         return pa.table({key: _infer(values) for key, values in columns.items()}), strings
 
-    def read(self, data: bytes, schema: pa.Schema, rows: int) -> pa.Table:
+    def read(self, data: bytes, schema: pa.Schema, rows: int, plain: Mapping[str, pa.DataType]) -> pa.Table:
         """Some columns: as the types of ``schema``, or as cells where that takes parsing."""
         schema = pa.schema(map(_as_cells, schema))
         with contextlib.suppress(pa.ArrowException):

@@ -11,15 +11,15 @@ import pyarrow as pa
 
 from ..arrow import pc
 from . import dates
-from .cells import TEXT, Reading, all_match, any_match, cast_plainly, has_codes, parse_tidy, tidy
+from .cells import PROBE_CELLS, TEXT, Reading, all_match, any_match, cast_plainly, has_codes, parse_tidy, tidy
 
 EXACT_IN_FLOAT = 2**53
+DECIMAL_POINT = r"\.(\d{0,2}|\d{4,})$|^-?0\."  # One number such as 1.5 rules out that the points group thousands.
 
 _NUMBERS = [Reading(kind, mark) for mark in ("", ".", ",") for kind in ("integer", "float")]
 _DATES = [Reading(kind, order) for order in ("", *dates.ORDERS) for kind in ("date", "zoned date")]
 _FAMILIES = {"boolean": [Reading("boolean")], "number": _NUMBERS, "date": _DATES}
 _ANY_VALUE = frozenset(itertools.chain(*_FAMILIES.values()))
-_PROBE_CELLS = 64
 _IP_ADDRESS = r"[12]?\d?\d(\.[12]\d\d){3}"  # Those that could pass for billions.
 
 
@@ -38,6 +38,8 @@ class Profile(NamedTuple):
         return {reading.kind for reading in self.readings}
 
     def merge(self, other: Profile) -> Profile:
+        if self == other:
+            return self
         readings, nested = self.readings & other.readings, self.nested
         if nested != other.nested:
             try:
@@ -55,13 +57,21 @@ def profile(cells: pa.Array, wanted: str | None = None) -> Profile:
         return Profile(has_gaps=len(cells) > 0)
     if cells.type != TEXT:
         return _of_values(cells, wanted)
-    probe = tidy(cells[:_PROBE_CELLS]).drop_null()
+    probe = tidy(cells[:PROBE_CELLS]).drop_null()
     families = [family for family in _FAMILIES if not len(probe) or _could_be(probe, family)]
     if "number" in families and not wanted and has_codes(cells):
         families.remove("number")
     if not families or wanted == "text":
         return Profile(frozenset())
     return _of_plain(cells, families, wanted) or _of_untidy(cells, families, wanted)
+
+
+@functools.cache
+def of_plain_numbers(kind: str, has_gaps: bool) -> Profile:
+    """The profile of integers that a float can hold, or of floats with a sure decimal point."""
+    if kind == "integer":
+        return Profile(_every_spelling("float", "integer"), has_gaps)
+    return Profile(_every_spelling("float") - {Reading("float", ",")}, has_gaps)
 
 
 def first_misfit(cells: pa.Array, kinds: set[str], wanted: str) -> int:
@@ -111,12 +121,11 @@ def _of_plain(cells: pa.Array, families: list[str], wanted: str | None) -> Profi
         found = _of_values(values, wanted)
         if reading.kind != "float":
             return found
-        # One number such as 1.5 rules out that the points group thousands.
-        probe = cells[:_PROBE_CELLS]
-        telling = probe.filter(pc.match_substring_regex(probe, r"\.(\d{0,2}|\d{4,})$|^-?0\."))
+        probe = cells[:PROBE_CELLS]
+        telling = probe.filter(pc.match_substring_regex(probe, DECIMAL_POINT))
         if is_long(values) or not len(telling):
             return None
-        return found._replace(readings=found.readings - {Reading("float", ",")}, example=telling[0].as_py())
+        return of_plain_numbers("float", found.has_gaps)._replace(example=telling[0].as_py())
     return None
 
 
@@ -125,7 +134,7 @@ def _of_untidy(cells: pa.Array, families: list[str], wanted: str | None) -> Prof
     has_gaps, distinct = distinct.null_count > 0, distinct.drop_null()
     if not len(distinct):
         return Profile(_ANY_VALUE, has_gaps)
-    if not wanted and all_match(distinct[:_PROBE_CELLS], _IP_ADDRESS):
+    if not wanted and all_match(distinct[:PROBE_CELLS], _IP_ADDRESS):
         return Profile(frozenset())
     parsed: dict[Reading, pa.Array] = {}
     for family in (family for family in families if _could_be(distinct, family)):
@@ -134,7 +143,7 @@ def _of_untidy(cells: pa.Array, families: list[str], wanted: str | None) -> Prof
                 parsed[reading] = plain
                 continue
             with contextlib.suppress(ValueError):
-                parse_tidy(distinct[:_PROBE_CELLS], reading)
+                parse_tidy(distinct[:PROBE_CELLS], reading)
                 parsed[reading] = parse_tidy(distinct, reading)
     for reading in [reading for reading in parsed if reading.kind == "float" and wanted != "float"]:
         if is_long(parsed[reading]) and any_match(distinct, r"^[-+−]?\d{16,}$"):

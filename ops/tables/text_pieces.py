@@ -17,7 +17,9 @@ from .columns import kinds_of
 from .delimited import Delimited
 from .frames import Column
 from .json_lines import JsonLines
+from .keeping import Kept
 from .options import Options
+from .plain_numbers import find_numbers
 from .profiles import Profile, first_misfit, profile
 
 
@@ -41,23 +43,36 @@ class Block(NamedTuple):
     options: Options
     alone: bool
 
-    def survey(self) -> Tally:
+    def survey(self, kept: Kept | None) -> Tally:
         with self._opened() as data:
             table, strings = self.format.survey(data)
-        profiles = {name: self._profile(name, self.cells(table[name])) for name in table.column_names}
-        marked = {name: found._replace(only_strings=name in strings) for name, found in profiles.items()}
-        return Tally(len(table), marked)
+        columns = self._cells(table)
+        untyped = {name: cells for name, cells in columns.items() if name not in self.options.types}
+        # Under decimal="," a point may be an error, whose message needs the example that only ``profile`` finds.
+        numbers = find_numbers(untyped, floats=self.options.decimal != ",")
+        profiles = {}
+        for name, cells in columns.items():
+            found = numbers[name].profile if name in numbers else self._profile(name, cells)
+            profiles[name] = found._replace(only_strings=name in strings)
+        if kept:
+            kept.put(self.extent, self.format, columns | {name: values for name, (values, _) in numbers.items()})
+        return Tally(len(table), profiles)
 
-    def read(self, schema: pa.Schema, rows: int) -> pa.Table:
+    def read(self, schema: pa.Schema, rows: int, plain: Mapping[str, pa.DataType]) -> dict[str, pa.Array]:
+        """Some columns' cells. The ``plain`` ones may come as numbers, unless the user's markers must be matched."""
+        plain = {name: plain[name] for name in schema.names if name in plain and not self.options.missing}
         with self._opened() as data:
-            table = self.format.read(data, schema, rows)
+            table = self.format.read(data, schema, rows, plain)
         if len(table) != rows:
             raise ValueError(f"{self.extent.path} has changed since read_table checked it. Call read_table again.")
-        return table
+        return self._cells(table)
 
-    def cells(self, column: pa.ChunkedArray) -> pa.Array:
-        """A column in one piece, with the user's markers missing."""
-        cells = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    def _cells(self, table: pa.Table) -> dict[str, pa.Array]:
+        """Each column in one piece, with the user's markers missing."""
+        whole = (column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns)
+        return dict(zip(table.column_names, map(self._without_markers, whole), strict=True))
+
+    def _without_markers(self, cells: pa.Array) -> pa.Array:
         if not self.options.missing or pa.types.is_nested(cells.type):
             return cells
         return pc.if_else(pc.is_in(cells.cast(TEXT), pa.array(self.options.missing, TEXT)), None, cells)
@@ -91,14 +106,19 @@ class TextPiece(NamedTuple):
     block: Block
     rows: int
     readings: Mapping[str, Reading]
+    kept: Kept | None
 
     @property
     def size(self) -> int:
         return self.block.extent.size
 
     def read(self, columns: Mapping[str, Column]) -> dict[str, pa.Array]:
-        table = self.block.read(pa.schema((name, column.type) for name, column in columns.items()), self.rows)
-        cells = {name: self.block.cells(table[name]) for name in columns}
+        plain = {name: type for name in columns if (type := self.readings[name].plain_type) is not None}
+        # Other blocks may have overruled the numbers that the survey saw in this one.
+        kept = self.kept.take(self.block.extent, self.block.format) if self.kept else {}
+        cells = {name: values for name, values in kept.items() if values.type in (TEXT, plain.get(name))}
+        if lacking := {name: column.type for name, column in columns.items() if name not in cells}:
+            cells |= self.block.read(pa.schema(lacking), self.rows, plain)
         return {name: parse(cells[name], self.readings[name]) for name in columns}
 
 
