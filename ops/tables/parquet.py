@@ -71,7 +71,9 @@ def read_footer(file: Extent, size: int) -> Footer:
     fields = [field for field in metadata.schema.to_arrow_schema() if not _UNNAMED_INDEX.fullmatch(field.name)]
     schema = pa.schema((field.name, _plain(field.type)) for field in fields)
     keys = {name: cell for name, cell in _folder_keys(file).items() if name not in schema.names}
-    return Footer(schema, keys, *_gaps_and_long(metadata, schema), list(_cut(file, metadata, size)))
+    with_gaps, long = _gaps_and_long(metadata, schema)
+    pieces = _cut(file, metadata, _row_bytes(metadata, schema, with_gaps), size)
+    return Footer(schema, keys, with_gaps, long, list(pieces))
 
 
 def choose_columns(files: Sequence[Extent], footers: Sequence[Footer]) -> dict[str, Column]:
@@ -100,14 +102,24 @@ def _metadata(file: Extent) -> pq.FileMetaData:
             raise ValueError(f"{file.path} is not a whole Parquet file: {error}") from None
 
 
-def _cut(file: Extent, metadata: pq.FileMetaData, size: int) -> Iterator[RowGroups]:
+def _row_bytes(metadata: pq.FileMetaData, schema: pa.Schema, with_gaps: set[str]) -> int:
+    """About what a row takes in memory. Narrow numbers, such as pixels, stay narrow unless gaps make them floats."""
+    widths = [f.type.byte_width for f in schema if _is_number(f.type) and f.name not in with_gaps]
+    return sum(widths) + (metadata.num_columns - len(widths)) * _BYTES_PER_CELL
+
+
+def _is_number(type: pa.DataType) -> bool:
+    return pa.types.is_integer(type) or pa.types.is_floating(type)
+
+
+def _cut(file: Extent, metadata: pq.FileMetaData, row_bytes: int, size: int) -> Iterator[RowGroups]:
     """Small row groups are joined, and very large ones sliced.
 
     A slice is reached only by decoding the rows before it in its group. So slices are few, and larger than ``size``.
     """
     groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
     # A footer gives sizes as encoded, which for repetitive columns is far less than they take in memory.
-    sizes = [max(one.total_byte_size, one.num_rows * one.num_columns * _BYTES_PER_CELL) for one in groups]
+    sizes = [max(one.total_byte_size, one.num_rows * row_bytes) for one in groups]
     for run in group(range(len(groups)), sizes, size):
         rows, total = sum(groups[i].num_rows for i in run), sum(sizes[i] for i in run)
         n = min(math.ceil(total / size / 3), _MOST_SLICES)

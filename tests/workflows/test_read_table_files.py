@@ -192,3 +192,10 @@ def test_one_huge_row_group_is_sliced(tmp_path):
 def test_parquet_refuses_options_for_text(tmp_path):
     with pytest.raises(ValueError, match="no use for delimiter"):
         cw.read_table(save(tmp_path / "a.parquet"), delimiter=";")
+
+
+def test_narrow_numbers_need_fewer_partitions(tmp_path):
+    for dtype in ("uint8", "int64"):
+        pd.DataFrame(np.zeros((50_000, 2), dtype), columns=["a", "b"]).to_parquet(tmp_path / f"{dtype}.parquet")
+    narrow, wide = (cw.read_table(tmp_path / f"{dtype}.parquet", blocksize="100kB") for dtype in ("uint8", "int64"))
+    assert narrow.npartitions == 1 < wide.npartitions
