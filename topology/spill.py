@@ -17,11 +17,15 @@ from distributed.system import MEMORY_LIMIT
 FLOATS_PER_BAND = 2**22  # A good size for the bands of `array_on_disk`.
 
 
+def memory_budget() -> int:
+    return parse_bytes(dask.config.get("chunkwise.memory-budget", MEMORY_LIMIT // 4))
+
+
 class Budget:
     """Admits values to memory up to the Dask setting ``chunkwise.memory-budget``, and the rest to disk."""
 
     def __init__(self) -> None:
-        self._left = parse_bytes(dask.config.get("chunkwise.memory-budget", MEMORY_LIMIT // 4))
+        self._left = memory_budget()
         self._lock = threading.Lock()
 
     def admit(self, value: Any) -> Any:

@@ -167,6 +167,10 @@ class _Partition:
     start: int
     columns: dict[str, Column]
     attrs: dict[Any, str]
+    token: str
+
+    def __dask_tokenize__(self) -> tuple[str, int]:
+        return self.token, self.start
 
     def read(self, columns: list[str] | None = None) -> pd.DataFrame:
         """Dask hands the selected ``columns`` to a function with a parameter of that name."""
@@ -181,7 +185,8 @@ def _to_dask(plan: Plan, size: int) -> dd.DataFrame:
     runs = group(pieces, (piece.size for piece in pieces), size) or [[]]
     *starts, rows = itertools.accumulate((sum(piece.rows for piece in run) for run in runs), initial=0)
     attrs = plan.customs.as_attrs() if plan.customs else {}  # A fit on the frame finds them there.
-    partitions = [_Partition(run, start, plan.columns, attrs) for run, start in zip(runs, starts, strict=True)]
+    token = plan.token()
+    partitions = [_Partition(run, start, plan.columns, attrs, token) for run, start in zip(runs, starts, strict=True)]
     with dask.config.set({"dataframe.convert-string": False}):  # The strings are Arrow's already.
         return dd.from_map(
             _Partition.read,
