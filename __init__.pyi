@@ -5,10 +5,8 @@ from .topology.reduce import tree_reduce as tree_reduce
 from .workflows.autoencoder import Autoencoder as Autoencoder
 from .workflows.encoded import EncodedTable as EncodedTable
 from .workflows.encoder import FeatureEncoder as FeatureEncoder
-from .workflows.evaluation import cross_validate as cross_validate
 from .workflows.evaluation import evaluate as evaluate
 from .workflows.examples import example_table as example_table
-from .workflows.exporting import export as export
 from .workflows.features import Categorical as Categorical
 from .workflows.features import Date as Date
 from .workflows.features import Embedding as Embedding
@@ -17,11 +15,15 @@ from .workflows.features import Interaction as Interaction
 from .workflows.features import Ngrams as Ngrams
 from .workflows.features import Numeric as Numeric
 from .workflows.features import Window as Window
+from .workflows.files.exporting import export as export
+from .workflows.files.loading import load as load
+from .workflows.files.reading import read_text as read_text
+from .workflows.files.reading_tables import read_table as read_table
+from .workflows.folds import cross_validate as cross_validate
 from .workflows.frame_task import FrameTask as FrameTask
 from .workflows.glm import GLMClassifier as GLMClassifier
 from .workflows.glm import GLMRegressor as GLMRegressor
 from .workflows.importance import permutation_importance as permutation_importance
-from .workflows.loading import load as load
 from .workflows.mlp import MLPClassifier as MLPClassifier
 from .workflows.mlp import MLPRegressor as MLPRegressor
 from .workflows.plots import plot_coefficients as plot_coefficients
@@ -31,6 +33,4 @@ from .workflows.plots import plot_importances as plot_importances
 from .workflows.plots import plot_neighbours as plot_neighbours
 from .workflows.plots import plot_roc as plot_roc
 from .workflows.predicting import predict_with as predict_with
-from .workflows.reading import read_text as read_text
-from .workflows.reading_tables import read_table as read_table
 from .workflows.word2vec import Word2Vec as Word2Vec

@@ -203,10 +203,8 @@ def time_links() -> tuple[float, float, float]:
 def estimate(n_tokens: int, machines: int, core_rate: float, local_seconds_per_byte: float) -> list[str]:
     """A million words and 100 dimensions, on machines as fast as ten of these cores, with every row sent each round."""
     n_bytes, plan = 8 * 10**8, Plan(epochs=5, seed=0)
-    training, labels = (
-        plan.epochs * n_tokens / (machines * 10 * core_rate),
-        [f"{n_tokens // 10**9} billion", str(machines)],
-    )
+    training = plan.epochs * n_tokens / (machines * 10 * core_rate)
+    labels = [f"{n_tokens // 10**9} billion", str(machines)]
     if machines == 1:
         return [*labels, "", "", "", "", f"{training / 60:.0f}"]
     progress, n_rounds = Progress(0, Layout.choose(n_tokens, machines, 2**14, 0), machines), 0

@@ -124,18 +124,10 @@ def novelty(data: Path, scratch: Path) -> Iterator[Table]:
     """An autoencoder's error on the digit 9"""
     (train, test), rows = digits(data), []
     for name, known in {"0 to 8": train[train["label"] < 9], "all, as a control": train}.items():
-        errors, is_nine = (
-            cw.Autoencoder(random_state=0).fit(known, "label").reconstruction_error(test),
-            test["label"] == 9,
-        )
-        rows.append(
-            [
-                name,
-                f"{errors[is_nine].mean():.4f}",
-                f"{errors[~is_nine].mean():.4f}",
-                f"{roc_auc_score(is_nine, errors):.3f}",
-            ]
-        )
+        errors = cw.Autoencoder(random_state=0).fit(known, "label").reconstruction_error(test)
+        is_nine = test["label"] == 9
+        means = (f"{errors[each].mean():.4f}" for each in (is_nine, ~is_nine))
+        rows.append([name, *means, f"{roc_auc_score(is_nine, errors):.3f}"])
     yield Table(["trained on", "mean error of 9s", "of the others", "AUC"], rows)
 
 

@@ -25,9 +25,7 @@ class Ranking:
 
     @classmethod
     def of(cls, chances: np.ndarray, is_positive: np.ndarray, weights: np.ndarray, room: int) -> Ranking:
-        bits = np.ascontiguousarray(chances + 0.0, np.float64).view(
-            np.int64
-        )  # For these, the bits rise with the value.
+        bits = np.ascontiguousarray(chances + 0.0, np.float64).view(np.int64)  # They rise with the value.
         return cls._tidy(bits, np.stack([weights * ~is_positive, weights * is_positive]), 0, room)
 
     def merge(self, other: Ranking) -> Ranking:

@@ -19,8 +19,8 @@ from .tasks import Part, task
 CHUNK_BYTES = 2**24
 MIN_CHUNK_BYTES = 2**18  # Below this, a chunk costs more to schedule than to process.
 COLUMN_COST = 2**15  # Starting on a column takes as long as reading so many bytes of it.
-MANY_PARTITIONS = 256
-_SAMPLED, _MAX_JOINED = 8, 64
+MANY_PARTITIONS = 64
+_SAMPLE_STEP, _MAX_SAMPLED, _MAX_JOINED = 32, 8, 64
 
 
 class Chunks:
@@ -95,8 +95,10 @@ def count_chunks(n_bytes: int, cores: int, cost: int = COLUMN_COST, largest: int
 
 def _count_joinable(partitions: list[Any], cores: int, scheduler: Scheduler) -> int:
     """How many partitions to make one chunk of. It stays far below a usual chunk, in case others are larger."""
-    sizes = scheduler.compute([task(_measure, each) for each in partitions[:: len(partitions) // _SAMPLED]])
-    return min(CHUNK_BYTES // 8 // max(*sizes, 1), _MAX_JOINED, len(partitions) // (4 * cores))
+    if (most := min(len(partitions) // (4 * cores), _MAX_JOINED)) < 2:
+        return 1
+    sample = partitions[:: max(len(partitions) // _MAX_SAMPLED, _SAMPLE_STEP)]
+    return min(CHUNK_BYTES // 8 // max(*scheduler.compute([task(_measure, each) for each in sample]), 1), most)
 
 
 def _fixed_cost(frame: Any) -> int:

@@ -68,6 +68,8 @@ class Progress:
         random = np.random.default_rng([self.seed, epoch])
         seed, leg = int(random.integers(2**62)), int(random.permutation(self.layout.n_legs)[place])
         edges = self._edges(plan)
+        if self.step + 1 >= len(edges):
+            raise ValueError("The checkpoint is damaged: it stops at a round that this run does not have.")
         first, last = edges[self.step], edges[self.step + 1]
         part, ends_turn = min(self._turns_left(plan), 1), last == edges[-1]
         start, stop = (

@@ -18,9 +18,9 @@ from ..ops.features.values import TARGET
 from ..ops.neural.criteria import Reconstruction
 from . import parameters as allowed
 from .encoded import EncodedTable
+from .inputs.table import Table
 from .models import columns_meta, estimator
 from .networks import RULES, NetworkModel, Task
-from .table_input import Table
 
 MAX_COLUMNS = 100_000
 

@@ -20,7 +20,7 @@ from ..topology.chunks import Chunks
 from ..topology.schedulers import Scheduler, open_scheduler
 from ..topology.tasks import task
 from .encoder import FeatureEncoder
-from .table_input import Table
+from .inputs.table import Table
 
 Result = TypeVar("Result")
 
@@ -84,7 +84,7 @@ class EncodedTable:
             else:
                 self._readings = self.encoder._learn(table, self.scheduler, cache=True, classify=classify)
             self.info, self._store = self.encoder.info_, publish(self.encoder, self.scheduler)
-            self.extras = set(table.extras)
+            self.statistics, self.extras = self.encoder._fitted.statistics, set(table.extras)
             self._designs: tuple[Entry, Chunks] | None = None
             self._stack = stack.pop_all()
 

@@ -24,14 +24,14 @@ from ..ops.features.terms import Limits
 from ..topology.chunks import Chunks
 from ..topology.schedulers import Scheduler, open_scheduler
 from . import parameters as allowed
-from .customs import learn_customs
 from .display import Displayed
 from .features import LIMIT_RULES
-from .lazy import map_to_array
+from .files.storing import Storable
+from .inputs.customs import learn_customs
+from .inputs.forms import is_sparse
+from .inputs.lazy import map_to_array
+from .inputs.table import Table
 from .planning import FEATURES, Defaults, Planner
-from .storing import Storable
-from .table_forms import is_sparse
-from .table_input import Table
 
 SPARSE_BELOW = 0.3  # The density under which scikit-learn's ColumnTransformer gives a sparse matrix.
 

@@ -17,6 +17,7 @@ from ..ops.embedding.vectors import WordVectors
 from ..ops.features.bags import WEIGHTINGS, Bags
 from ..ops.features.categories import Categories, Slopes
 from ..ops.features.inference import Unused
+from ..ops.features.levels import spell
 from ..ops.features.numbers import SCALINGS, Numbers
 from ..ops.features.sources import (
     DATE_PARTS,
@@ -32,7 +33,6 @@ from ..ops.features.sources import (
     Values,
 )
 from ..ops.features.terms import Limits, Term
-from ..ops.features.values import spell
 from ..ops.features.windows import Neighbour
 from ..ops.text.tokeniser import Tokeniser
 from . import parameters as allowed

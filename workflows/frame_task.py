@@ -26,7 +26,7 @@ from ..topology.workers import Flag
 from . import parameters as allowed
 from .encoded import EncodedTable, choose_encoder
 from .encoder import FeatureEncoder
-from .lazy import map_placed
+from .inputs.lazy import map_placed
 
 _RULES = {
     "fraction": allowed.NON_NEGATIVE,

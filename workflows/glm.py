@@ -25,11 +25,11 @@ from ..ops.linear.products import predictor
 from ..ops.linear.solvers import Solver
 from . import parameters as allowed
 from .encoded import EncodedTable
+from .files.storing import register
 from .glm_report import Report, explain_missing_errors, find_trouble, in_own_units, make_report, summarise
 from .glm_solving import SOLVERS, Problem, penalise
 from .models import CLASS_WEIGHT, Classifier, Regressor, TableModel, check_target_range, columns_meta, estimator
 from .planning import FEATURES
-from .storing import register
 
 _POWERS = {"gaussian": 0, "poisson": 1, "gamma": 2, "tweedie": None}
 _RULES = {
@@ -76,7 +76,7 @@ class _GLM(TableModel):
         is_penalised = is_search or self.alpha != 0
         with self._encode(table, drop_first=not is_penalised) as data:
             loss, weight, mean = self._set_up(data)
-            solver = Solver(self.solver, data.encoder._fitted.statistics.n_rows, self.tol, self.max_iter)
+            solver = Solver(self.solver, data.statistics.n_rows, self.tol, self.max_iter)
             seed = int(check_random_state(self.random_state).randint(2**31))
             problem = Problem(data, loss, weight, solver, seed)
             problem.consider_sgd(is_penalised)
@@ -264,7 +264,7 @@ class GLMRegressor(Regressor, _GLM):
         return tags
 
     def _set_up(self, data: EncodedTable) -> tuple[Loss, float, np.ndarray]:
-        family, moments = self._scored_family(), data.encoder._fitted.statistics.target
+        family, moments = self._scored_family(), data.statistics.target
         check_target_range(moments, family, f"family={self.family!r} with the {family.link} link")
         return Loss(family), float(moments.weight[0]), moments.mean
 

@@ -115,7 +115,7 @@ class Problem:
             return math.sqrt(loss / curvature) / 10, math.sqrt(loss * curvature) or 1.0
         if (factors := self.loss.class_weights) is None:
             return 1.0, 1.0
-        counts = self.data.encoder._fitted.statistics.target.counts.aligned(self.data.info.labels)
+        counts = self.data.statistics.target.counts.aligned(self.data.info.labels)
         return 1.0, math.sqrt(counts @ factors**2 * counts.sum()) / (counts @ factors)
 
     def search(

@@ -13,7 +13,8 @@ from sklearn.utils import check_random_state
 from ..topology.schedulers import open_scheduler
 from ..topology.threads import in_threads
 from . import parameters as allowed
-from .evaluation import Folds, check_model, finish, score_frame, scorer_of
+from .evaluation import check_model, finish, score_frame, scorer_of
+from .folds import Folds
 
 _RULES = {"n_repeats": allowed.whole(1), "max_rows": allowed.whole(2), "random_state": allowed.RANDOM_STATE}
 
@@ -41,11 +42,8 @@ def permutation_importance(
     """
     check_model(model)
     allowed.check_parameters({"n_repeats": n_repeats, "max_rows": max_rows, "random_state": random_state}, _RULES)
-    source, recipe, random = (
-        model._table(table, target, sample_weight, offset),
-        model.encoder_.info_.recipe,
-        check_random_state(random_state),
-    )
+    source, recipe = model._table(table, target, sample_weight, offset), model.encoder_.info_.recipe
+    random = check_random_state(random_state)
     with open_scheduler() as scheduler:
         frames = source.pin(recipe, scheduler)
         sample = Folds(math.ceil(frames.offsets[-1] / max_rows) or 1, 0).pick(0, inside=True)

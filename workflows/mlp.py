@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -96,7 +97,7 @@ class MLPClassifier(Classifier, NetworkModel):
 
     def _task(self, data: EncodedTable, mean_weight: float) -> Task:
         totals, factors = self._weigh_classes(data)
-        family, inflation = for_classes(len(totals)), totals.sum() / data.encoder._fitted.statistics.weight
+        family, inflation = for_classes(len(totals)), totals.sum() / data.statistics.weight
         return Task(Supervised(family, mean_weight * inflation, factors), family.start(totals / totals.sum()))
 
     def _count_outputs(self, info: DataInfo) -> int:
@@ -141,11 +142,14 @@ class MLPRegressor(Regressor, NetworkModel):
         return self._learn(X, y, sample_weight, go_on=True)
 
     def _task(self, data: EncodedTable, mean_weight: float) -> Task:
-        moments = data.encoder._fitted.statistics.target
+        moments, is_further = data.statistics.target, data.encoder is getattr(self, "encoder_", None)
         if self.loss == "poisson":
             check_target_range(moments, family := Tweedie(1, "log"), "loss='poisson'")
+            if is_further:  # The encoder's statistics are those of the first fit.
+                lows = data.run(lambda chunks: chunks.map(_lowest_response).compute())
+                check_target_range(replace(moments, low=np.array([min(lows)])), family, "loss='poisson'")
             return Task(Supervised(family, mean_weight * moments.mean[0]), family.start(moments.mean), (0.0, 1.0))
-        units = self._units if data.encoder is getattr(self, "encoder_", None) else self._measure_target(data, moments)
+        units = self._units if is_further else self._measure_target(data, moments)
         return Task(Supervised(self._family(units), mean_weight), np.zeros(1), units)
 
     def _measure_target(self, data: EncodedTable, moments: Moments) -> tuple[float, float]:
@@ -171,6 +175,10 @@ class MLPRegressor(Regressor, NetworkModel):
 
     def _predictor(self) -> Callable[[Design], np.ndarray]:
         return functools.partial(self._trained.predict, self._scored_family())
+
+
+def _lowest_response(design: Any) -> float:
+    return design.response.min(initial=0)
 
 
 def _every_nth_response(design: Any, first_row: int, step: int) -> np.ndarray:

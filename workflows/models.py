@@ -15,8 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..ops.design import Design
 from ..ops.features.data_info import DataInfo
+from ..ops.features.levels import Levels
 from ..ops.features.moments import Moments
-from ..ops.features.values import OFFSET, Levels
+from ..ops.features.values import OFFSET
 from ..ops.linear.families import Tweedie
 from ..topology.blas import single_threaded_blas
 from . import parameters as allowed
@@ -24,9 +25,9 @@ from .display import Displayed
 from .encoded import EncodedTable
 from .encoder import FeatureEncoder
 from .evaluation import measure
-from .lazy import map_frames, map_to_array
-from .storing import Storable
-from .table_input import Table
+from .files.storing import Storable
+from .inputs.lazy import map_frames, map_to_array
+from .inputs.table import Table
 
 Model = TypeVar("Model")
 
@@ -155,7 +156,7 @@ class Classifier(ClassifierMixin, TableModel):
             )
         if len(classes) < 2:
             raise ValueError(f"The target has only one class, {classes.tolist()[0]!r}. A classifier needs two or more.")
-        totals = data.encoder._fitted.statistics.target.counts.aligned(labels).astype(float)
+        totals = data.statistics.target.counts.aligned(labels).astype(float)
         if self.class_weight is None:
             return totals, None
         if self.class_weight == "balanced":

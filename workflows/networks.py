@@ -25,12 +25,12 @@ from ..ops.regrouping import hold_out
 from ..topology.plan import Plan, Progress
 from ..topology.tasks import identity
 from . import parameters as allowed
-from .checkpoints import CheckpointFile
 from .encoded import EncodedTable
+from .files.checkpoints import CheckpointFile
 from .models import TableModel, estimator
 from .network_training import as_they_are, train_network
 from .planning import FEATURES
-from .runs import RUN_RULES, plan_run
+from .runs import RUN_RULES, plan_run, run_settings
 
 _CHANCE = allowed.Rule("a number from 0 to below 1", lambda value: allowed.FRACTION.accepts(value) and value < 1)
 RULES = {
@@ -132,7 +132,7 @@ class NetworkModel(TableModel):
         if not n_rows:
             raise ValueError("No row has a target and a weight above zero, so there is nothing to train on.")
         network, task = self._network(data.info), self._task(data, weight / n_rows)
-        n_fitted = data.encoder._fitted.statistics.n_rows
+        n_fitted = data.statistics.n_rows
         plan, schedule = self._plan(int(n_rows), n_fitted, go_on)
         usual_l2 = self._L2_ROWS / max(n_rows, n_fitted, _MIN_PENALISED_ROWS)
         penalty = Penalty(self.l1, usual_l2 if self.l2 is None else self.l2)
@@ -188,23 +188,19 @@ class NetworkModel(TableModel):
 
     def _hold_out(self, data: EncodedTable, trainer: NetworkTrainer) -> tuple[Any, Any]:
         """The way to select the training rows, and a function from weights to their loss on the others."""
-        training, held = (
-            functools.partial(hold_out, fraction=self.validation_fraction, seed=0, held=held) for held in (False, True)
-        )
-        passes = Passes.over(data.run, _SCORED_ROWS, held)
-        return training, lambda weights: float(
-            np.divide(*passes.total(add_losses, weights, trainer.network, trainer.criterion))
-        )
+        select = functools.partial(hold_out, fraction=self.validation_fraction, seed=0)
+        passes = Passes.over(data.run, _SCORED_ROWS, functools.partial(select, held=True))
+
+        def judge(weights: np.ndarray) -> float:
+            return float(np.divide(*passes.total(add_losses, weights, trainer.network, trainer.criterion)))
+
+        return functools.partial(select, held=False), judge
 
     def _open_checkpoint(self, go_on: bool) -> CheckpointFile | None:
         if self.checkpoint is None:
             return None
-        settings = {
-            name: repr(value) for name, value in self._stored_parameters().items() if name not in ("n_jobs", "max_time")
-        }
-        return CheckpointFile(
-            self.checkpoint, settings | {"model": type(self).__name__}, self._has_ended if go_on else None
-        )
+        settings = {name: repr(value) for name, value in run_settings(self).items()} | {"model": type(self).__name__}
+        return CheckpointFile(self.checkpoint, settings, self._has_ended if go_on else None)
 
     def _has_ended(self, arrays: Mapping[str, np.ndarray]) -> bool:
         """Whether a checkpoint is that of the run which gave this model."""

@@ -1,4 +1,4 @@
-"""Tables of allowed parameter values, and the check against them."""
+"""Estimators' parameters: the values that are allowed, and the form in which they are stored."""
 
 import math
 import numbers
@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from pandas.api.types import is_list_like
 
 
 class Rule(NamedTuple):
@@ -22,6 +23,19 @@ def check_parameters(values: Mapping[str, Any], rules: Mapping[str, Rule]) -> No
     for name, value in values.items():
         if not rules[name].accepts(value):
             raise ValueError(f"{name} must be {rules[name].wanted}, not {value!r}.")
+
+
+def stored_parameters(model: Any) -> dict[str, Any]:
+    """As a model file can hold them. A checkpoint belongs to one run, on one machine."""
+    return {name: _as_stored(name, value) for name, value in model.get_params(deep=False).items()}
+
+
+def _as_stored(name: str, value: Any) -> Any:
+    if name in ("features", "alpha") and is_list_like(value):
+        return list(value)
+    if name == "dtype":
+        return np.dtype(value).name
+    return None if isinstance(value, np.random.RandomState) or name == "checkpoint" else value
 
 
 def whole(low: int, high: float = math.inf) -> Rule:

@@ -21,7 +21,7 @@ from ..ops.features.values import ANY_ZONE, NO_ZONE, TARGET
 from ..ops.features.windows import Neighbour
 from . import parameters as allowed
 from .features import Categorical, Date, Feature, Interaction, Numeric, Window
-from .table_input import Table
+from .inputs.table import Table
 
 FEATURES = allowed.Rule(
     "a list of features, names of columns, and ... for all other columns",

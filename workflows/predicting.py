@@ -14,7 +14,7 @@ import pandas as pd
 from ..topology.chunks import Chunks
 from ..topology.tasks import Sealed
 from ..topology.threads import Threads
-from .lazy import map_blocks, map_frames
+from .inputs.lazy import map_blocks, map_frames
 from .models import TableModel
 
 

@@ -27,3 +27,9 @@ def plan_run(model: Any, epochs: float, epochs_done: int, **others: Any) -> Plan
         deterministic=bool(model.deterministic),
         **{"replicas": model.replicas and int(model.replicas), **others},
     )
+
+
+def run_settings(model: Any) -> dict[str, Any]:
+    """The parameters that a run must share with the checkpoint that it goes on from."""
+    stored = allowed.stored_parameters(model)
+    return {name: value for name, value in stored.items() if name not in ("n_jobs", "max_time")}

@@ -12,7 +12,6 @@ from typing import Any, Self
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -32,9 +31,10 @@ from ..topology.rounds import Driver
 from ..topology.schedulers import open_scheduler
 from . import word2vec_setup as setup
 from .display import Displayed
+from .inputs.texts import as_column, map_rows, pin_column
 from .memory import find_shortage
+from .parameters import stored_parameters
 from .progress import progress_bar
-from .text_input import as_column, map_rows, pin_column
 
 _NOTHING_LEARNED = (
     "Nothing was learned: no sentence kept two words of the vocabulary. "
@@ -240,7 +240,7 @@ class Word2Vec(TransformerMixin, Displayed):
         setup.check(self, self._learned)
         fields = {
             "words": self.vectors_.words,
-            "parameters": setup.stored_parameters(self),
+            "parameters": stored_parameters(self),
             "token_a_row": self._token_a_row,
             "n_replicas": self.n_replicas_,
             "n_skipped_words": self.n_skipped_words_,
@@ -270,12 +270,6 @@ class Word2Vec(TransformerMixin, Displayed):
 
     def _tokeniser(self) -> Tokeniser:
         return Tokeniser(bool(self.lowercase), self.token_pattern)
-
-    def _spelling(self, typed: str) -> str | int:
-        """The vocabulary's form of a word that someone typed."""
-        forms = [typed, *self._tokeniser().normalise(pa.array([typed.replace("’", "'")])).to_pylist()]
-        forms += [int(typed)] if typed.removeprefix("-").isdecimal() else []
-        return next((form for form in forms if form in self.vectors_), typed)
 
     def _vocabulary(self, counts: Counts, before: Learned | None) -> Vocabulary:
         if before:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from ..topology.plan import Plan
 from ..topology.replicas import Replicas, Setup
 from ..topology.rounds import Team
 from . import parameters as allowed
-from .checkpoints import CheckpointFile
-from .runs import RUN_RULES, plan_run
+from .files.checkpoints import CheckpointFile
+from .runs import RUN_RULES, plan_run, run_settings
 
 if TYPE_CHECKING:
     from .word2vec import Word2Vec
@@ -64,19 +64,11 @@ def check(model: Word2Vec, learned: Learned | None) -> None:
         raise ValueError("vector_size or objective has changed since the model was fitted. Call fit to start anew.")
 
 
-def stored_parameters(model: Word2Vec) -> dict[str, Any]:
-    """As JSON can hold them. The checkpoint belongs to one run, on one machine."""
-    seed = None if isinstance(model.random_state, np.random.RandomState) else model.random_state
-    return {**model.get_params(), "random_state": seed, "checkpoint": None}
-
-
 def open_checkpoint(model: Word2Vec, before: Learned | None) -> CheckpointFile | None:
     if model.checkpoint is None:
         return None
-    settings = stored_parameters(model)
-    del settings["n_jobs"], settings["max_time"]
     has_ended = before and (lambda arrays: np.array_equal(arrays["weights"][0], before.vectors.matrix))
-    return CheckpointFile(model.checkpoint, settings, has_ended)
+    return CheckpointFile(model.checkpoint, run_settings(model), has_ended)
 
 
 def make_trainer(

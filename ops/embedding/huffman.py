@@ -10,6 +10,8 @@ import numpy as np
 
 from ..jit import kernel
 
+MAX_DEPTH = 96
+
 
 class Paths(NamedTuple):
     """Word w is reached from the root by ``branches[starts[w] : starts[w + 1]]``."""
@@ -46,7 +48,16 @@ def is_tree(tree: np.ndarray, n_words: int) -> bool:
         tree.shape == (2 * n_words - 1,)
         and np.array_equal(np.sort(tree), np.arange(-1, 2 * n_words - 2))
         and bool(np.all(tree[n_words:] >> 1 < np.arange(n_words - 1)))
+        and _is_shallow(tree, n_words)
     )
+
+
+def _is_shallow(tree: np.ndarray, n_words: int) -> bool:
+    """Counts of 64 bits allow no longer path. Those of a chain would take memory by the square."""
+    branches = tree[:n_words]
+    for _ in range(MAX_DEPTH):
+        branches = tree[n_words + (branches[branches >= 0] >> 1)]
+    return not (branches >= 0).any()
 
 
 @kernel

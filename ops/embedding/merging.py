@@ -10,7 +10,6 @@ its side: the second moment of the rows that it meets. That is too low for a wor
 length of a row's change is limited as well.
 """
 
-import functools
 import math
 import threading
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...topology.deltas import BAND_ROWS, Band, Delta, fixed_point_scale
+from ..design import dot
 from ..jit import kernel, step
 from ..memory import read_only
 from .model import INPUT, OUTPUT
@@ -120,12 +120,9 @@ def _add_within_reach(
             row[column] += scale * change[column]
 
 
-@functools.partial(step, reorder_sums=True)
+@step
 def _length(vector: np.ndarray) -> float:
-    total = np.float32(0)
-    for column in range(len(vector)):
-        total += vector[column] * vector[column]
-    return math.sqrt(total)
+    return math.sqrt(dot(vector, vector))
 
 
 def _second_moment(vectors: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -7,9 +7,9 @@ _GROUP = 128
 
 
 def inverse_norms(matrix: np.ndarray) -> np.ndarray:
-    """0 for a row of zeros, and NaN for a row that is not finite."""
+    """0 for a row that is as good as zero, and NaN for a row that is not finite."""
     norms = np.sqrt(np.einsum("...i,...i->...", matrix, matrix, dtype=np.float64))
-    inverses = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
+    inverses = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 1e-38)
     return np.where(np.isfinite(norms), inverses, np.nan).astype(np.float32)
 
 

@@ -20,12 +20,13 @@ from ..features.bags import BagReading
 from ..features.categories import SlopeReading
 from ..features.data_info import DataInfo
 from ..features.fitted import Fitted
+from ..features.levels import Levels
 from ..features.moments import Moments
 from ..features.sources import PAIR_SEPARATOR, Absence, Pairs
-from ..features.values import Levels
 from ..features.windows import run_numbers
 from .gate_meta import describe_set
-from .parts import Files, Format, Part, number_strings, write_strings
+from .parts import Files, Format, Part
+from .spelling import number_strings, write_strings
 
 _BATCH_VALUES = 2**18
 

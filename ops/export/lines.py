@@ -10,7 +10,7 @@ import pyarrow as pa
 from ..arrow import concatenate, string_buffers
 from ..jit import kernel, step
 from ..memory import read_only
-from .parts import spell_numbers
+from .spelling import spell_numbers
 
 _Strings = tuple[np.ndarray, np.ndarray]
 

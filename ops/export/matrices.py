@@ -21,7 +21,8 @@ from ..features.data_info import DataInfo, distinguish
 from ..features.fitted import Fitted
 from ..formats.model_file import plain
 from .lines import Punctuation, write_lines
-from .parts import Files, Format, Part, as_inert_cells, copy_streams, number_strings, open_stream, write_strings
+from .parts import Files, Format, Part, copy_streams, open_stream
+from .spelling import as_inert_cells, number_strings, write_strings
 
 MAX_DENSE_COLUMNS = 100_000
 _BATCH_BYTES = 2**24  # Roughly, of all the working memory for a batch of rows.
@@ -200,10 +201,8 @@ class Parquet(_Matrix):
         with open_stream(files[0], schema) as stream:
             for start in range(0, len(design), size):
                 matrix: Any = to_sparse([batch := design[start : start + size]]).tocsc()
-                ones, numbers = (
-                    iter(matrix[:, is_one_hot].astype(np.uint8).T.toarray()),
-                    iter(matrix[:, ~is_one_hot].T.toarray()),
-                )
+                ones = iter(matrix[:, is_one_hot].astype(np.uint8).T.toarray())
+                numbers = iter(matrix[:, ~is_one_hot].T.toarray())
                 columns = [next(ones if one_hot else numbers) for one_hot in is_one_hot]
                 columns += [values for values in (batch.response, batch.weights) if values is not None]
                 stream.write_batch(pa.record_batch(columns, schema))
@@ -214,9 +213,8 @@ class Parquet(_Matrix):
 
     def _schema(self, info: DataInfo) -> pa.Schema:
         kinds = [pa.uint8() if one_hot else pa.float64() for one_hot in _mark_one_hot(info)]
-        kinds += [pa.float64() if info.labels is None else pa.int32()] * bool(self.target) + [pa.float64()] * bool(
-            self.weight
-        )
+        kinds += [pa.float64() if info.labels is None else pa.int32()] if self.target else []
+        kinds += [pa.float64()] if self.weight else []
         return pa.schema(zip(self.all_names(info), kinds, strict=True))
 
 

@@ -11,12 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from ..arrow import pc, string_buffers
 from ..features.data_info import DataInfo
 from ..features.fitted import Fitted
 from ..features.store import Entry
@@ -87,24 +85,3 @@ def copy_streams(parts: Sequence[Part], file: IO[bytes]) -> None:
                 writer = writer or stack.enter_context(pyarrow.parquet.ParquetWriter(file, stream.schema))
                 for batch in stream:
                     writer.write_batch(batch)
-
-
-def as_inert_cells(texts: pa.Array) -> pa.Array:
-    """With an apostrophe before text that a spreadsheet would run as a formula."""
-    return pc.replace_substring_regex(texts, r"^ *[-=+@\t\r\n]", r"'\0")
-
-
-def write_strings(strings: pa.Array, file: IO[bytes]) -> None:
-    data, bounds = string_buffers(strings)
-    file.write(data[bounds[0] : bounds[-1]].data)
-
-
-def spell_numbers(numbers: np.ndarray) -> tuple[pa.Array, np.ndarray]:
-    """The shortest spellings that read back exactly, and each number's place among them."""
-    encoded = pa.array(numbers).dictionary_encode()
-    return encoded.dictionary.cast(pa.large_string()), encoded.indices.to_numpy()
-
-
-def number_strings(numbers: np.ndarray) -> pa.Array:
-    spellings, places = spell_numbers(numbers)
-    return spellings.take(places)

@@ -15,7 +15,8 @@ from fsspec.utils import infer_compression
 
 from ..arrow import concatenate, pc
 from ..formats.files import reading
-from .parts import Part, as_inert_cells, copy_streams, open_stream, write_strings
+from .parts import Part, copy_streams, open_stream
+from .spelling import as_inert_cells, write_strings
 
 _TEXT = pa.large_string()
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": ",", "": ",", ".parquet": None, ".parq": None, ".pq": None}

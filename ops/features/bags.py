@@ -96,11 +96,8 @@ class BagCoder(SparseCoder):
     def encode(self, raw: BagReading) -> Any:
         tokens = raw.tokens
         ids = self.alphabet.ids(tokens.words)
-        starts, indices, counts = (
-            np.zeros_like(tokens.offsets),
-            np.empty_like(tokens.codes),
-            np.empty(len(tokens.codes)),
-        )
+        starts, indices = np.zeros_like(tokens.offsets), np.empty_like(tokens.codes)
+        counts = np.empty(len(tokens.codes))
         _tally(*tokens.arrays(), ids, np.full(len(ids), -1), starts, indices, counts)
         bags: Any = scipy.sparse.csr_matrix((counts, indices, starts), shape=(len(tokens), self.width))
         bags.sort_indices()

@@ -14,6 +14,7 @@ from ..arrow import concatenate, pc
 from ..design import Scaling
 from .alphabet import Alphabet
 from .counts import Counts
+from .levels import MISSING, Levels, common_kind, find_ids
 from .moments import Moments
 from .numbers import choose_scaling
 from .sources import PAIR_SEPARATOR, Absence, DatePart, Pairs, Values
@@ -29,7 +30,7 @@ from .terms import (
     describe_counts,
     grow,
 )
-from .values import MISSING, Levels, as_numbers, common_kind, find_ids
+from .values import as_numbers
 
 
 @dataclass(frozen=True)

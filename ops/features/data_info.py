@@ -15,9 +15,10 @@ import scipy.sparse
 
 from ..design import Columns, Design, Scaling
 from .alphabet import Alphabet
+from .levels import Levels, find_ids, unspell
 from .recipe import Reading, Recipe
 from .terms import Coder, DenseCoder, LevelCoder, SparseCoder
-from .values import TARGET, Levels, find_ids, unspell
+from .values import TARGET
 
 
 class DataInfo:

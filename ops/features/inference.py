@@ -18,9 +18,9 @@ from ..arrow import pc
 from ..text.hashing import murmur
 from .bags import BagReading, Bags, BagSummary
 from .categories import Categories, LevelCounts
+from .levels import Levels
 from .sources import Grams, Values
 from .terms import Description, Limits, MainEffects, Term
-from .values import Levels
 
 SKETCH_SIZE = 4096  # Counts distinct values exactly up to here, and then to about 1.6%.
 SMALL_BYTES = 2**20  # Level counts of this size are gathered whatever the column seems to be.

@@ -9,6 +9,8 @@ import numpy as np
 from ..jit import kernel
 from ..memory import optional, read_only
 
+_LANES, _FOLDED_FROM = 32, 2**15
+
 
 @dataclass(frozen=True)
 class Moments:
@@ -25,13 +27,26 @@ class Moments:
     @classmethod
     def of(cls, values: np.ndarray, weights: np.ndarray | None) -> Moments:
         """Of a matrix in which NaN is missing."""
-        count, weight, total, squares = np.zeros((4, values.shape[1]))
-        low, high = np.full_like(count, np.inf), np.full_like(count, -np.inf)
-        values, row_weights = read_only(values), optional(weights)
-        _add_up(values, row_weights, count, weight, total, low, high)
-        mean = np.where(low == high, low, total / np.where(count, weight, 1))
+        if weights is None and values.shape[1] < _LANES and len(values) >= _FOLDED_FROM:
+            return cls._of_narrow(values)
+        values, row_weights, n_columns = read_only(values), optional(weights), values.shape[1]
+        count, weight, total, low, high = sums = np.repeat([[0], [0], [0], [np.inf], [-np.inf]], n_columns, axis=1)
+        _add_up(values, row_weights, sums)
+        mean, squares = np.where(low == high, low, total / np.where(count, weight, 1)), np.zeros(n_columns)
         _add_squares(values, row_weights, mean, squares)
         return cls(count, len(values) - count, weight, mean, squares, low, high)
+
+    @classmethod
+    def _of_narrow(cls, values: np.ndarray) -> Moments:
+        """Rows are laid side by side, so that the kernels' loops over columns fill their vectors."""
+        n_folded, n_columns = len(values) // _LANES * _LANES, values.shape[1]
+        wide = cls.of(values[:n_folded].reshape(-1, _LANES * n_columns), None)
+        while (half := len(wide.count) // 2) >= n_columns:
+            wide = wide._columns(slice(half)).merge(wide._columns(slice(half, None)))
+        return wide.merge(cls.of(values[n_folded:], None))
+
+    def _columns(self, span: slice) -> Moments:
+        return Moments(*(part[span] for part in vars(self).values()))
 
     def merge(self, other: Moments) -> Moments:
         """Chan, Golub and LeVeque's update."""
@@ -56,15 +71,8 @@ class Moments:
 
 
 @kernel
-def _add_up(
-    values: np.ndarray,
-    weights: np.ndarray,
-    count: np.ndarray,
-    weight: np.ndarray,
-    total: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-) -> None:
+def _add_up(values: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
+    count, weight, total, low, high = sums[0], sums[1], sums[2], sums[3], sums[4]
     for i in range(len(values)):
         row, row_weight = values[i], weights[i] if len(weights) else 1.0
         # Two loops, since LLVM vectorises a loop only if it has few arrays that might overlap.

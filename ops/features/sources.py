@@ -12,17 +12,17 @@ import pyarrow as pa
 from ..arrow import concatenate, pc
 from ..embedding.pooling import MeanPooling
 from ..embedding.vectors import WordVectors
-from ..text.column import Shape, as_arrow, is_list, read_rows
+from ..text.column import Shape, as_arrow, find_printed_lists, is_list, read_rows
 from ..text.hashing import murmur
 from ..text.ngrams import ngrams, split_characters
 from ..text.tokeniser import Tokeniser
 from ..text.tokens import Tokens
-from .values import MISSING, TARGET, Levels, as_dates, as_numbers, kind_of
+from .levels import MISSING, Levels
+from .values import TARGET, as_dates, as_numbers, kind_of
 
 PAIR_SEPARATOR = "\x1f"
 DATE_PARTS = {"year": "year", "month": "month", "day": "day", "weekday": "day_of_week", "hour": "hour"}
 
-_PRINTED_LIST = r"""^\[(['"](?s:.*)['"]|-?\d+(, -?\d+)+)\]$"""
 _SHAPE_RULES = [(r"\p{Lu}+", "A"), (r"[^\PL\p{Lu}][^\PL\p{Lu}]*", "a"), (r"\pN+", "0")]
 
 
@@ -111,9 +111,9 @@ class Values(_OneColumn):
             levels = Levels.of(frame[self.column])
         except TypeError as error:
             raise TypeError(f"The column {self.column!r} must hold one category in each row: {error}") from error
-        if (is_printed := pc.match_substring_regex(levels.values, _PRINTED_LIST)).true_count:
+        if len(printed := find_printed_lists(levels.values, "[")):
             counts = levels.count().counts
-            Shape(scalars=counts.sum(), printed_lists=counts[np.asarray(is_printed)].sum()).check()
+            Shape(scalars=counts.sum(), printed_lists=counts[printed].sum()).check()
         if self.column != TARGET and pc.string_is_ascii(levels.values).false_count:
             levels = levels.respelled(Tokeniser(lowercase=False).normalise)  # Systems differ in how they save accents.
         return levels if self.view == "value" else levels.respelled(self._look_at)

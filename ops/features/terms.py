@@ -18,7 +18,7 @@ from ..arrow import pc
 from ..design import Scaling
 from .alphabet import Alphabet
 from .counts import Counts
-from .values import unspell
+from .levels import unspell
 
 Description = dict[str, dict[str, Any]]  # Rows of `describe`, by their labels.
 # Where first levels are dropped: the columns that have a term of their own, with the dropped level of each.

@@ -82,10 +82,8 @@ class Batch:
 
     def __iter__(self) -> Iterator[Row]:
         matrix: Any = self.sparse
-        starts, responses = (
-            matrix.indptr.tolist(),
-            [None] * len(self) if self.response is None else self.response.tolist(),
-        )
+        starts = matrix.indptr.tolist()
+        responses = [None] * len(self) if self.response is None else self.response.tolist()
         scalars = zip(self.ids.tolist(), responses, self.weights.tolist(), self.offsets.tolist(), strict=True)
         for own, start, stop, outputs in zip(scalars, starts, starts[1:], self.outputs, strict=False):
             yield Row(*own, matrix.indices[start:stop], matrix.data[start:stop], matrix.shape[1], outputs)

@@ -51,11 +51,8 @@ class Trained:
 
     def _batches(self, design: Design, layer: int = -1) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         size = min(len(design), _BATCH_ROWS) or 1
-        layers, rows, scratch = (
-            self.network.layers(),
-            design.rows(),
-            self.network.scratch(size, count_entries(design, size)),
-        )
+        layers, rows = self.network.layers(), design.rows()
+        scratch = self.network.scratch(size, count_entries(design, size))
         with single_threaded_blas():
             for start in range(0, len(design), size):
                 batch = read_only(np.arange(start, min(start + size, len(design))))
@@ -65,9 +62,8 @@ class Trained:
 
 def add_losses(designs: Sequence[Design], weights: np.ndarray, network: Network, criterion: Any) -> tuple[float, int]:
     with np.errstate(all="ignore"):
-        return sum(Trained(network, weights).total_loss(criterion, design) for design in designs), sum(
-            map(len, designs)
-        )
+        total = sum(Trained(network, weights).total_loss(criterion, design) for design in designs)
+    return total, sum(map(len, designs))
 
 
 def random_matrices(network: Network, n_active: float, output_bias: np.ndarray, seed: int) -> list[np.ndarray]:

@@ -63,44 +63,26 @@ def backward(
     """Update every layer, given the last one's deltas. A sparse row's penalty is multiplied by its ``rarity``."""
     for layer in range(len(layers.sizes) - 1, 0, -1):
         start, n_outputs, size = layers.starts[layer], layers.sizes[layer], layers.sizes[layer - 1]
-        deltas, below, passed = (
-            scratch.deltas[layer][:n, :n_outputs],
-            scratch.activations[layer - 1],
-            scratch.deltas[layer - 1],
-        )
+        deltas, passed = scratch.deltas[layer][:n, :n_outputs], scratch.deltas[layer - 1]
+        below, penalised = scratch.activations[layer - 1], scratch.penalised[layer][: size + 1]
         multiply(layers.sgemm, deltas, weights[0][start : start + n_outputs, :size], passed[:n, :size], (False, False))
         for i in range(n if layer - 1 != layers.linear else 0):
             _through_activation(passed[i][:size], below[i], layers.tanh, dropout.hidden)
         multiply(layers.sgemm, deltas, below[:n, : size + 1], scratch.gradient[:n_outputs, : size + 1], (True, False))
         for j in range(n_outputs):
-            update_row(
-                weights[0],
-                dense_states,
-                start + j,
-                scratch.gradient[j],
-                scratch.penalised[layer][: size + 1],
-                np.float32(1),
-                update,
-            )
+            update_row(weights[0], dense_states, start + j, scratch.gradient[j], penalised, np.float32(1), update)
     size, n_dense = layers.sizes[0], rows.numbers.shape[1] + 1
     if len(scratch.thin.by_row.counts):
         thin_gradient(rows, scratch.deltas[0][:n], scratch.thin, scratch.gradient)
     else:
         inputs, gradient = scratch.inputs[:n, :n_dense], scratch.gradient[:n_dense, :size]
         multiply(layers.sgemm, inputs, scratch.deltas[0][:n, :size], gradient, (True, False))
+    penalised = scratch.penalised[0][:size]
     for j in range(n_dense):
-        update_row(
-            weights[0],
-            dense_states,
-            j,
-            scratch.gradient[j],
-            scratch.penalised[0][:size],
-            np.float32(j < n_dense - 1),
-            update,
-        )
+        update_row(weights[0], dense_states, j, scratch.gradient[j], penalised, np.float32(j < n_dense - 1), update)
     for slot in range(_sum_by_row(n, size, scratch)):
-        row = scratch.slot_rows[slot]
-        update_row(weights[0], weights[1:], row, scratch.sums[slot], scratch.penalised[0][:size], rarity[row], update)
+        row = int(scratch.slot_rows[slot])
+        update_row(weights[0], weights[1:], row, scratch.sums[slot], penalised, rarity[row], update)
         scratch.slot_of[row], touched[row] = -1, True
 
 

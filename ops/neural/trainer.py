@@ -100,6 +100,7 @@ class NetworkTrainer:
         layers, size, rarity = self.network.layers(), self.schedule.batch_size, self._rarity()
         touched = np.zeros(self.shape[:2], bool)
         touched[0, : self.network.n_dense] = touched[0, self.network.starts[1] :] = True
+        current = read_only(weights[0])  # As for a prediction, so that one compilation serves both.
         tally, scratch, n_outputs = Tally(), None, self.network.sizes[-1]
         with single_threaded_blas(), np.errstate(all="ignore"), self._dense_states(weights, n_threads) as states:
             for span, seed, start, stop in visits:
@@ -107,7 +108,7 @@ class NetworkTrainer:
                 rows, order, scratch = design.rows(), random.permutation(len(design)), self._room(design, scratch)
                 for first in range(0, len(design), size):
                     n, batch = min(size, len(design) - first), read_only(order[first : first + size])
-                    forward(layers, weights[0], rows, batch, self.dropout, int(random.integers(2**62)), scratch)
+                    forward(layers, current, rows, batch, self.dropout, int(random.integers(2**62)), scratch)
                     total, slopes = self.criterion(scratch.activations[-1, :n, :n_outputs], design, batch)
                     np.divide(slopes, size, out=scratch.deltas[-1, :n, :n_outputs], casting="same_kind")
                     update = self._update(start + (stop - start) * first / len(design), n / size)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -101,8 +102,16 @@ def read_rows(column: Any, tokeniser: Tokeniser) -> tuple[Tokens, Shape]:
     tokens = tokeniser.tokenise(array)
     phrases = int(np.count_nonzero(np.diff(tokens.offsets) > 1))
     spaced = _count_matches(array[:100], _INNER_SPACE) or _count_matches(array, _INNER_SPACE)
-    bracketed = array.filter(pc.or_(pc.starts_with(array, "["), pc.starts_with(array, "(")))
-    return tokens, Shape(array.null_count, scalars, phrases, spaced, _count_matches(bracketed, _PRINTED_LIST))
+    return tokens, Shape(array.null_count, scalars, phrases, spaced, len(find_printed_lists(array, "[(")))
+
+
+def find_printed_lists(texts: pa.Array, brackets: str) -> np.ndarray:
+    """The places of the texts that look like ``['a', 'b']``, and open with one of some brackets."""
+    opens = functools.reduce(pc.or_, (pc.starts_with(texts, bracket) for bracket in brackets))
+    if not opens.true_count:
+        return np.zeros(0, int)
+    places = pc.indices_nonzero(opens)
+    return places.filter(pc.match_substring_regex(texts.take(places), _PRINTED_LIST)).to_numpy()
 
 
 def read_token_rows(column: Any) -> Tokens:

@@ -62,6 +62,11 @@ class Tokeniser:
             return False
         return not _BLIND_TO_SPACES.fullmatch(self.pattern) or re.compile(self.pattern).groups > 0
 
+    def forms(self, typed: str) -> list[str | int]:
+        """What a word that someone typed may be in a vocabulary, the likeliest first."""
+        forms = [typed, *self.normalise(pa.array([typed.replace("’", "'")])).to_pylist()]
+        return [*forms, int(typed)] if typed.removeprefix("-").isdecimal() else forms
+
     def normalise(self, texts: pa.Array) -> pa.Array:
         """The spelling that words have in the vocabulary."""
         foreign = pc.invert(pc.string_is_ascii(texts))

@@ -194,7 +194,7 @@ def test_what_cannot_be_written_is_refused(tmp_path, monkeypatch, name, options,
 def test_a_folder_that_a_worker_cannot_see_is_refused_before_any_work(client, tmp_path, monkeypatch):
     # The workers have another working folder, so for them this relative path leads nowhere.
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("chunkwise.workflows.exporting.check_writable", lambda path: path)
+    monkeypatch.setattr("chunkwise.workflows.files.exporting.check_writable", lambda path: path)
     monkeypatch.setattr("os.path.abspath", os.path.normpath)
     unreadable = dd.from_map(lambda _: 1 / 0, [0], meta=shop()[["price", "label"]][:0])
     with pytest.raises(ValueError, match="cannot write to"):

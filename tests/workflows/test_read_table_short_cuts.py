@@ -8,7 +8,7 @@ import pytest
 
 import chunkwise as cw
 from chunkwise.ops.tables import cells, delimited, quoting, sniffing, text_pieces
-from chunkwise.workflows import reading_plans
+from chunkwise.workflows.files import reading_plans
 
 ODD_CELLS = (
     *("007", "0x1F", "+4930123456", "9007199254740993", "123456789012345678901", "-0", "+1", "1e3", "1.", "inf"),

@@ -6,12 +6,12 @@ import click
 import pandas as pd
 
 from ..encoder import FeatureEncoder
-from ..evaluation import fit_and_measure_fifth
 from ..examples import example_table
 from ..features import Embedding, Ngrams
+from ..files.loading import load
+from ..folds import fit_and_measure_fifth
 from ..glm import GLMClassifier
-from ..loading import load
-from ..table_input import Table
+from ..inputs.table import Table
 from ..word2vec import Word2Vec
 from .tables import format_description
 

@@ -33,7 +33,7 @@ class Input(NamedTuple):
     options: dict[str, Any]
 
     def read_table(self, like: Any = None) -> Any:
-        from ..reading_tables import read_table
+        from ..files.reading_tables import read_table
 
         self.check_visible()
         options = dict(self.options)
@@ -49,7 +49,7 @@ class Input(NamedTuple):
 
     def check_visible(self) -> None:
         from ...ops.formats.extents import find_files
-        from ..visibility import check_visible
+        from ..files.visibility import check_visible
 
         check_visible(find_files(self.paths, None, folders=True))
 
@@ -90,9 +90,9 @@ def reads_files(metavar: str) -> Callable[[Any], Any]:
     return decorate
 
 
-def load_as(path: str, ability: str, wanted: str, **options: Any) -> Any:
-    from ..loading import load
+def load_as(path: str, ability: str, wanted: str) -> Any:
+    from ..files.loading import load
 
-    if not hasattr(type(model := load(path, **options)), ability):
+    if not hasattr(type(model := load(path)), ability):
         raise TypeError(f"{path} holds a {type(model).__name__}, not {wanted}.")
     return model

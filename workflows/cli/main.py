@@ -1,5 +1,7 @@
 """The command line. Each command imports the library when it runs, so that ``--help`` is quick."""
 
+import gc
+
 import click
 
 from .jobs import run
@@ -16,6 +18,15 @@ from .words import embed, similar
 @click.version_option(package_name="chunkwise")
 def main() -> None:
     """Fast machine learning on text, categories and numbers."""
+
+
+def start() -> None:
+    """As a program. The libraries' many objects last to the end, and searching them for cycles takes half a second."""
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 @main.command()

@@ -47,7 +47,7 @@ def _parse_sizes(value: str) -> tuple[int, ...]:
 @scheduler_option
 def train(source: Input, target: str, output: str, task: str | None, scheduler: str | None, **options: Any) -> None:
     """Fit a model without a fifth of the rows and score it on those; then fit it on all rows, and save it."""
-    from ..table_input import Table
+    from ..inputs.table import Table
 
     began = time.monotonic()
     roles = {role: options.pop(role) for role in ROLES}
@@ -78,7 +78,7 @@ def _with_implied(options: dict[str, Any]) -> dict[str, Any]:
 def _describe_held_out(model: Any, table: Any, seed: int) -> str:
     from sklearn.base import clone
 
-    from ..evaluation import fit_and_measure_fifth
+    from ..folds import fit_and_measure_fifth
 
     try:
         scores = fit_and_measure_fifth(clone(model), table, seed)
@@ -140,8 +140,8 @@ def _make_model(task: str, features: Any, options: dict[str, Any], offset: Any) 
 @scheduler_option
 def predict(source: Input, model: str, output: str, keep: tuple[str, ...], scheduler: str | None) -> None:
     """Write a prediction for each row, in order. A classifier also gives the probability of each class."""
-    from ..outputs import local_path
-    from ..prediction_files import check_predictions_path, customs_for_copying, write_predictions
+    from ..files.outputs import local_path
+    from ..files.predictions import check_predictions_path, customs_for_copying, write_predictions
 
     with running(scheduler):
         source.check_apart_from(output, model)

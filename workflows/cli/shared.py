@@ -18,20 +18,25 @@ scheduler_option = click.option(
 def check_model_path(output: str) -> None:
     from ...ops.formats.files import check_writable
     from ...ops.formats.model_file import is_model_file
-    from ..outputs import check_replaceable, local_path
+    from ..files.outputs import check_replaceable, local_path
 
     check_writable(path := local_path(output))
     check_replaceable(path, "a model file", is_model_file)
 
 
+def _connect(scheduler: str | None) -> contextlib.AbstractContextManager[None]:
+    from ...topology.connecting import connect
+
+    return connect(scheduler)
+
+
 @contextlib.contextmanager
 def running(scheduler: str | None = None, connected: bool = True) -> Iterator[None]:
     """On a scheduler, if there is one. A failure ends the command with one line, not a traceback."""
-    from ...topology.connecting import connect
     from ...topology.termination import Terminated, raising_on_sigterm
 
     try:
-        with raising_on_sigterm(), connect(scheduler) if connected else contextlib.nullcontext():
+        with raising_on_sigterm(), _connect(scheduler) if connected else contextlib.nullcontext():
             yield
     except Terminated as error:
         click.echo(error, err=True)

@@ -62,7 +62,7 @@ def export(
     source: Input, output: str, save_encoder: str | None, encoder: str | None, scheduler: str | None, **options: Any
 ) -> None:
     """Write a table as a training set for other tools."""
-    from .. import exporting
+    from ..files import exporting
 
     roles = {role: options.pop(role) for role in ROLES}
     with running(scheduler):
@@ -86,8 +86,8 @@ def export(
 def _check_export_path(
     output: str, format: str | None, target: str | None, sample_weight: str | None, sequence: str | None
 ) -> None:
-    from ..exporting import choose_format
-    from ..outputs import check_export_paths, local_path
+    from ..files.exporting import choose_format
+    from ..files.outputs import check_export_paths, local_path
 
     path = local_path(output)
     check_export_paths(choose_format(format, path, target, bool(sample_weight), sequence).paths(path))

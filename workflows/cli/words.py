@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .inputs import Input, load_as, reads_files
+from .inputs import Input, reads_files
 from .shared import check_model_path, running, scheduler_option
 
 
@@ -35,7 +35,7 @@ from .shared import check_model_path, running, scheduler_option
 @scheduler_option
 def embed(source: Input, output: str, column: str | None, scheduler: str | None, **parameters: Any) -> None:
     """Learn word vectors from text files: paths, globs or URLs, with a sentence or paragraph on each line."""
-    from ..reading import read_text
+    from ..files.reading import read_text
     from ..word2vec import Word2Vec
 
     if column is None and (unused := source.options.keys() - {"encoding"}):
@@ -59,7 +59,7 @@ def embed(source: Input, output: str, column: str | None, scheduler: str | None,
 def _read_column(source: Input, column: str) -> Any:
     from ...ops.features.values import kind_of
     from ...ops.tables.customs import Customs
-    from ..table_input import Table
+    from ..inputs.table import Table
 
     Table.of(table := source.read_table(Customs({column: None}))).require([column])
     if (dtype := table[column].dtype).kind in "fbM" or kind_of(table._meta[column]) == "other":
@@ -76,7 +76,20 @@ def _read_column(source: Input, column: str) -> Any:
 def similar(model: str, word: str, topn: int) -> None:
     """List the words nearest to WORD, with their cosines."""
     with running(connected=False):
-        fitted = load_as(model, "vectors_", "word vectors", mmap=True)
-        neighbours = fitted.vectors_.most_similar(fitted._spelling(word), topn)
+        vectors, tokeniser = _open_vectors(model)
+        neighbours = vectors.most_similar(next((form for form in tokeniser.forms(word) if form in vectors), word), topn)
     for neighbour, cosine in neighbours.items():
         click.echo(f"{cosine:.3f}\t{neighbour}")
+
+
+def _open_vectors(path: str) -> tuple[Any, Any]:
+    """Without the estimator, whose libraries would triple the time that the command takes."""
+    from ...ops.embedding.vectors import WordVectors
+    from ...ops.formats.model_file import blaming, read_model
+    from ...ops.text.tokeniser import Tokeniser
+
+    kind, fields, arrays = read_model(path, mmap=True)
+    if kind != "Word2Vec":
+        raise TypeError(f"{path} holds a {kind}, not word vectors.")
+    with blaming(path):
+        return WordVectors(fields["words"], arrays["input_vectors"]), Tokeniser(bool(fields["parameters"]["lowercase"]))

@@ -14,8 +14,8 @@ from fsspec.implementations.local import LocalFileSystem
 from ...ops.formats.extents import Extent, find_files
 from ...ops.tables.delimited import Delimited
 from ...ops.tables.options import Options
-from ..reading import read_text
-from ..reading_tables import choose_format, read_table, useless_options
+from ..files.reading import read_text
+from ..files.reading_tables import choose_format, read_table, useless_options
 from .schema import Read
 
 

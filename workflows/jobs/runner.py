@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from ...topology.connecting import connect
-from ..customs import needed_columns
-from ..evaluation import cross_validate, evaluate, fit_and_measure_fifth
-from ..exporting import export
+from ..evaluation import evaluate
 from ..features import Feature
-from ..loading import load
-from ..outputs import check_export_paths, local_path
-from ..prediction_files import check_predictions_path, customs_for_copying, write_predictions
-from ..table_input import Table
-from ..visibility import check_visible
+from ..files.exporting import export
+from ..files.loading import load
+from ..files.outputs import check_export_paths, local_path
+from ..files.predictions import check_predictions_path, customs_for_copying, write_predictions
+from ..files.visibility import check_visible
+from ..folds import cross_validate, fit_and_measure_fifth
+from ..inputs.customs import needed_columns
+from ..inputs.table import Table
 from ..word2vec import Word2Vec
 from .inputs import Input
 from .journal import Journal, log, without_credentials

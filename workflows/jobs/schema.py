@@ -18,10 +18,10 @@ from ...ops.export.predictions import delimiter_for
 from ...ops.tables.options import Options
 from .. import features as declared
 from .. import word2vec_setup
-from ..exporting import FORMATS, choose_format
+from ..files.exporting import FORMATS, choose_format
+from ..files.outputs import local_path
 from ..glm import GLMClassifier, GLMRegressor
 from ..mlp import MLPClassifier, MLPRegressor
-from ..outputs import local_path
 from ..parameters import Rule
 
 MAX_BYTES = 2**22

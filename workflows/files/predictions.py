@@ -9,15 +9,15 @@ from typing import Any
 import pandas as pd
 from sklearn.base import is_classifier
 
-from ..ops.export.parts import Part, open_part
-from ..ops.export.predictions import column_names, delimiter_for, holds_predictions, join_rows, write_rows
-from ..ops.formats.files import check_writable, through_codec, writing
-from ..ops.tables.customs import Customs
-from ..topology.blas import single_threaded_blas
-from ..topology.schedulers import open_scheduler
-from .customs import customs_of, needed_columns
-from .exporting import shared_folder
+from ...ops.export.parts import Part, open_part
+from ...ops.export.predictions import column_names, delimiter_for, holds_predictions, join_rows, write_rows
+from ...ops.formats.files import check_writable, through_codec, writing
+from ...ops.tables.customs import Customs
+from ...topology.blas import single_threaded_blas
+from ...topology.schedulers import open_scheduler
+from ..inputs.customs import customs_of, needed_columns
 from .outputs import check_replaceable
+from .shared_folder import shared_folder
 
 
 def check_predictions_path(path: Path) -> None:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ..ops.formats.extents import Extent
-from ..topology.connecting import ask_workers
-from ..topology.schedulers import active_client
+from ...ops.formats.extents import Extent
+from ...topology.connecting import ask_workers
+from ...topology.schedulers import active_client
 
 
 def check_visible(files: Sequence[Extent]) -> None:

@@ -12,9 +12,9 @@ import pandas as pd
 import scipy.sparse
 from sklearn.utils.validation import check_array, column_or_1d
 
-from ..ops.features.matrices import as_frame
-from ..ops.features.values import OFFSET, TARGET, WEIGHT
-from ..topology.tasks import task
+from ...ops.features.matrices import as_frame
+from ...ops.features.values import OFFSET, TARGET, WEIGHT
+from ...topology.tasks import task
 from .lazy import row_bands
 
 ARGUMENTS = {TARGET: "The target", WEIGHT: "sample_weight", OFFSET: "offset"}

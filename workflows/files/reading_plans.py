@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 from dask.tokenize import tokenize
 
-from ..ops.formats.extents import Extent, group
-from ..ops.tables import parquet
-from ..ops.tables.columns import choose_columns
-from ..ops.tables.customs import Customs
-from ..ops.tables.frames import Column, Piece
-from ..ops.tables.keeping import Kept
-from ..ops.tables.options import Options
-from ..ops.tables.spellings import Survey
-from ..ops.tables.text_pieces import Block, Tally, TextPiece, cut_file
-from ..topology.schedulers import Scheduler
-from ..topology.spill import memory_budget
-from ..topology.tasks import task
+from ...ops.formats.extents import Extent, group
+from ...ops.tables import parquet
+from ...ops.tables.columns import choose_columns
+from ...ops.tables.customs import Customs
+from ...ops.tables.frames import Column, Piece
+from ...ops.tables.keeping import Kept
+from ...ops.tables.options import Options
+from ...ops.tables.spellings import Survey
+from ...ops.tables.text_pieces import Block, Tally, TextPiece, cut_file
+from ...topology.schedulers import Scheduler
+from ...topology.spill import memory_budget
+from ...topology.tasks import task
 
 _PARSED_PER_BYTE = 8  # At worst: an empty cell takes one byte in the file, and eight in memory.
 _MOST_KEPT_BYTES = 2**29

@@ -14,8 +14,8 @@ import dask.array as da
 import dask.dataframe as dd
 import pandas as pd
 
-from ..ops.features.windows import Neighbour, add_neighbours, find_edges, join_edges
-from ..topology.tasks import identity, task
+from ...ops.features.windows import Neighbour, add_neighbours, find_edges, join_edges
+from ...topology.tasks import identity, task
 
 
 def map_frames(frame: Any, function: Callable[[Any], Any], meta: Any) -> Any:

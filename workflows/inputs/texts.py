@@ -9,10 +9,10 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
-from ..ops.text.column import batches
-from ..topology.chunks import Chunks
-from ..topology.schedulers import Scheduler
-from ..topology.threads import Threads
+from ...ops.text.column import batches
+from ...topology.chunks import Chunks
+from ...topology.schedulers import Scheduler
+from ...topology.threads import Threads
 from .lazy import map_frames
 
 

@@ -13,16 +13,16 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
-from ..ops.features.matrices import MATRIX
-from ..ops.features.recipe import Recipe
-from ..ops.features.values import OFFSET, TARGET, WEIGHT, kind_of
-from ..ops.features.windows import with_neighbours
-from ..topology.chunks import Chunks
-from ..topology.schedulers import Scheduler
-from ..topology.threads import Threads
+from ...ops.features.matrices import MATRIX
+from ...ops.features.recipe import Recipe
+from ...ops.features.values import OFFSET, TARGET, WEIGHT, kind_of
+from ...ops.features.windows import with_neighbours
+from ...topology.chunks import Chunks
+from ...topology.schedulers import Scheduler
+from ...topology.threads import Threads
+from .forms import ARGUMENTS, as_extra, as_named_frame, is_sparse, name_of, numbered
 from .lazy import with_neighbours_lazily
-from .table_forms import ARGUMENTS, as_extra, as_named_frame, is_sparse, name_of, numbered
-from .text_input import Pinnable
+from .texts import Pinnable
 
 _FEW_ROWS = 100  # For these, scheduling would take longer than the work.
 
@@ -124,7 +124,10 @@ class Table:
             )
         table = self.steady() if recipe.neighbours else self
         columns = [*recipe.columns, *also, *(self.row_filter.columns if self.row_filter else ())]
-        frames = Chunks.pin(table._select(columns, self._travelling()), scheduler)
+        # Small partitions may be joined, so a column is quicker to copy to its role afterwards.
+        named = {key: extra for key, extra in table.extras.items() if isinstance(extra, str) and self.is_lazy}
+        frames = Chunks.pin(table._select([*columns, *named.values()], self._travelling() - set(named)), scheduler)
+        frames = frames.map(_attach, named) if named else frames
         if loose:
             edges = frames.offsets
             for key, extra in loose.items():

@@ -7,10 +7,10 @@ import pandas as pd
 import pyarrow as pa
 from dask.utils import parse_bytes
 
-from ..ops.formats.extents import Extent, Paths, find_files, group
-from ..ops.formats.lines import codec_name, read_lines
-from ..topology.chunks import count_chunks
-from ..topology.schedulers import count_cores
+from ...ops.formats.extents import Extent, Paths, find_files, group
+from ...ops.formats.lines import codec_name, read_lines
+from ...topology.chunks import count_chunks
+from ...topology.schedulers import count_cores
 
 _TEXT = pd.StringDtype("pyarrow")
 

@@ -7,11 +7,11 @@ import dask.dataframe as dd
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from ..ops.features.recipe import Recipe
-from ..ops.features.sources import DatePart, Days, Plain, Product
-from ..ops.tables.customs import Customs
-from .table_forms import name_of
-from .table_input import Table
+from ...ops.features.recipe import Recipe
+from ...ops.features.sources import DatePart, Days, Plain, Product
+from ...ops.tables.customs import Customs
+from .forms import name_of
+from .table import Table
 
 _PARSING = (Plain, Product, Days, DatePart)  # These take strings for numbers or dates.
 

@@ -3,12 +3,12 @@
 import os
 from typing import Any
 
-from ..ops.formats.model_file import blaming, read_model
-from .autoencoder import Autoencoder
-from .encoder import FeatureEncoder
-from .glm import GLMClassifier, GLMRegressor
-from .mlp import MLPClassifier, MLPRegressor
-from .word2vec import Word2Vec
+from ...ops.formats.model_file import blaming, read_model
+from ..autoencoder import Autoencoder
+from ..encoder import FeatureEncoder
+from ..glm import GLMClassifier, GLMRegressor
+from ..mlp import MLPClassifier, MLPRegressor
+from ..word2vec import Word2Vec
 
 _KINDS = {
     kind.__name__: kind

@@ -5,29 +5,26 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
-import tempfile
-import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 from fsspec.utils import infer_compression
 
-from ..ops.export import matrices
-from ..ops.export.gate import DenseJson
-from ..ops.export.parts import Format, Part, write_part
-from ..ops.features.fitted import Fitted
-from ..ops.features.recipe import Recipe
-from ..ops.features.values import WEIGHT
-from ..ops.formats.files import check_writable, through_codec, writing
-from ..topology.actors import retrying
-from ..topology.schedulers import Scheduler, open_scheduler
-from ..topology.tasks import task
-from . import parameters as allowed
-from .encoded import choose_encoder, publish
-from .encoder import FeatureEncoder
+from ...ops.export import matrices
+from ...ops.export.gate import DenseJson
+from ...ops.export.parts import Format, Part, write_part
+from ...ops.features.fitted import Fitted
+from ...ops.features.recipe import Recipe
+from ...ops.features.values import WEIGHT
+from ...ops.formats.files import check_writable, through_codec, writing
+from ...topology.schedulers import open_scheduler
+from .. import parameters as allowed
+from ..encoded import choose_encoder, publish
+from ..encoder import FeatureEncoder
 from .outputs import local_path
+from .shared_folder import shared_folder
 
 FORMATS: dict[str, type[Format]] = {
     "libsvm": matrices.Libsvm,
@@ -121,28 +118,6 @@ def _prepare(path: str | os.PathLike[str], format_: Format) -> list[Path]:
     paths = format_.paths(local_path(path))
     paths[0].parent.mkdir(parents=True, exist_ok=True)
     return [check_writable(each) for each in paths]
-
-
-@contextlib.contextmanager
-def shared_folder(parent: Path, scheduler: Scheduler) -> Iterator[Path]:
-    """A scratch folder for the parts, once every worker has shown that it can write there."""
-    with tempfile.TemporaryDirectory(prefix=".chunkwise-", dir=parent, ignore_cleanup_errors=True) as name:
-        if shut_out := retrying(lambda: _find_shut_out(Path(name), scheduler)):
-            raise ValueError(
-                f"The worker at {shut_out[0]} cannot write to {parent}. Choose a disk that all workers share."
-            )
-        yield Path(name)
-
-
-def _find_shut_out(folder: Path, scheduler: Scheduler) -> list[str | None]:
-    marks = {worker: folder / uuid.uuid4().hex for worker in scheduler.workers()}
-    scheduler.compute([task(_try_to_touch, mark, on=worker.address) for worker, mark in marks.items()], list(marks))
-    return [worker.address for worker, mark in marks.items() if not mark.exists()]
-
-
-def _try_to_touch(path: Path) -> None:
-    with contextlib.suppress(OSError):
-        path.touch()
 
 
 def _count_rows(frame: pd.DataFrame, recipe: Recipe) -> int:

@@ -8,23 +8,22 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_list_like
 from sklearn.utils.validation import check_is_fitted
 
-from ..ops.embedding.vectors import WordVectors
-from ..ops.features import bags, categories, inference, matrices, numbers, recipe, sources
-from ..ops.features.alphabet import Alphabet
-from ..ops.features.counts import Counts
-from ..ops.features.fitted import Fitted
-from ..ops.features.moments import Moments
-from ..ops.features.terms import Limits
-from ..ops.features.windows import Neighbour
-from ..ops.formats.model_file import Stored, write_model
-from ..ops.formats.packing import Codec, pack, unpack
-from ..ops.text.tokeniser import Tokeniser
-from . import features
-from .word2vec import Word2Vec
-from .word2vec_setup import stored_parameters
+from ...ops.embedding.vectors import WordVectors
+from ...ops.features import bags, categories, inference, matrices, numbers, recipe, sources
+from ...ops.features.alphabet import Alphabet
+from ...ops.features.counts import Counts
+from ...ops.features.fitted import Fitted
+from ...ops.features.moments import Moments
+from ...ops.features.terms import Limits
+from ...ops.features.windows import Neighbour
+from ...ops.formats.model_file import Stored, write_model
+from ...ops.formats.packing import Codec, pack, unpack
+from ...ops.text.tokeniser import Tokeniser
+from .. import features
+from ..parameters import stored_parameters
+from ..word2vec import Word2Vec
 
 _RECORDS = [
     *(features.Numeric, features.Categorical, features.Date, features.Ngrams, features.Embedding),
@@ -88,12 +87,9 @@ class Storable:
     def _from_stored(cls, stored: Stored) -> Self:
         return unpack({**stored.fields, "is": stored.kind}, _CODECS, stored.arrays)
 
-    def _stored_parameters(self: Any) -> dict[str, Any]:
-        return {name: _as_stored(name, value) for name, value in self.get_params(deep=False).items()}
-
     def _take_apart(self) -> Mapping[str, Any]:
         return {
-            "parameters": self._stored_parameters(),
+            "parameters": stored_parameters(self),
             **{name.strip("_"): getattr(self, name) for name in self._STATE},
         }
 
@@ -108,11 +104,3 @@ class Storable:
     def _check_stored(self) -> None:
         """Raise unless the state holds together. Kernels will trust it."""
         raise NotImplementedError
-
-
-def _as_stored(name: str, value: Any) -> Any:
-    if name in ("features", "alpha") and is_list_like(value):
-        return list(value)
-    if name == "dtype":
-        return np.dtype(value).name
-    return None if isinstance(value, np.random.RandomState) or name == "checkpoint" else value

@@ -11,12 +11,12 @@ import dask.dataframe as dd
 import pandas as pd
 from dask.utils import parse_bytes
 
-from ..ops.formats.extents import Extent, Paths, find_files, group
-from ..ops.tables.frames import Column, Piece, read_frame
-from ..ops.tables.options import Options
-from ..topology.chunks import MIN_CHUNK_BYTES
-from ..topology.schedulers import count_cores, open_scheduler
-from .customs import customs_of
+from ...ops.formats.extents import Extent, Paths, find_files, group
+from ...ops.tables.frames import Column, Piece, read_frame
+from ...ops.tables.options import Options
+from ...topology.chunks import MIN_CHUNK_BYTES
+from ...topology.schedulers import count_cores, open_scheduler
+from ..inputs.customs import customs_of
 from .reading import partition_bytes
 from .reading_plans import Plan, plan_parquet, plan_text
 
@@ -50,7 +50,7 @@ def read_table(
     """Read CSV, TSV, JSON Lines or Parquet files as one table.
 
     Every row of a text file is checked now, so that each column gets the type that fits all of it. The rows are read
-    again, a partition at a time, when the frame is computed. What the files leave in doubt raises a ``ValueError``
+    a partition at a time when the frame is computed. What the files leave in doubt raises a ``ValueError``
     that names the option to pass.
 
     Parameters
@@ -191,7 +191,7 @@ def _to_dask(plan: Plan, size: int) -> dd.DataFrame:
         return dd.from_map(
             _Partition.read,
             partitions,
-            meta=_Partition([], 0, plan.columns, attrs).read(),
+            meta=_Partition([], 0, plan.columns, attrs, token).read(),
             divisions=(*starts, rows - 1) if rows else None,
             enforce_metadata=False,
             label="read-table",

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..ops.formats.files import check_writable, remove_drafts
-from ..ops.formats.model_file import Stored, blaming, plain, read_model, write_model
-from ..topology.plan import Epoch, Progress
-from ..topology.rounds import Snapshot
-from ..topology.shares import Layout
-from ..topology.trainer import Tally, Trainer
+from ...ops.formats.files import check_writable, remove_drafts
+from ...ops.formats.model_file import Stored, blaming, plain, read_model, write_model
+from ...topology.plan import Epoch, Progress
+from ...topology.rounds import Snapshot
+from ...topology.shares import Layout
+from ...topology.trainer import Tally, Trainer
 
 KIND = "Checkpoint"
 

@@ -1,0 +1,1 @@
+"""Reading tables and texts, writing training sets and predictions, and storing models."""
