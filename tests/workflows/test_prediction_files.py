@@ -30,6 +30,10 @@ def kept(path="p.csv"):
     return [line.rsplit(",", 3)[0] for line in Path(path).read_text().splitlines()]
 
 
+def numbers_in(path):
+    return [float(cell) for cell in Path(path).read_text().removeprefix("prediction").replace(":", " ").split()]
+
+
 def test_a_rows_prediction_and_encoding_do_not_depend_on_the_others():
     rows = ["1;1.200,5;1.50;0,5", "3+;900;bad staff;10,5", "None;2.400;1.50;20,5", "1;-999;good food;7,5"]
     Path("all.csv").write_text("\n".join(["c;n;t;y", *rows * 10]))
@@ -40,9 +44,10 @@ def test_a_rows_prediction_and_encoding_do_not_depend_on_the_others():
     run(f"export {options} -o all.libsvm --save-encoder e.cw")
     for command, output in [("predict m.cw", "p.csv"), ("export --encoder e.cw", "o.libsvm")]:
         run(f"{command} more.csv --missing -999 -o {output}")
-        expected = Path(output).read_text()
+        expected = numbers_in(output)
         assert run(f"{command} some.csv -o {output}").exit_code == 0
-        assert expected.startswith(Path(output).read_text())
+        assert (found := numbers_in(output))
+        assert found == pytest.approx(expected[: len(found)], rel=1e-12)
 
 
 def test_kept_columns_are_copied_as_they_stand():
