@@ -12,10 +12,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 from measure import HEADER, Table, isolated, peak_bytes, race, ratio_row
+from sklearn.base import clone
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 import chunkwise as cw
@@ -39,14 +42,10 @@ def fit_scikit_learn(table: pd.DataFrame, **options: Any) -> Any:
     return make_pipeline(encoder, LogisticRegression(**options)).fit(table, table["late"])
 
 
-def objective(model: Any, table: pd.DataFrame) -> float:
-    if isinstance(model, cw.GLMClassifier):
-        chances, coefficients = model.predict_proba(table), model.coef_ / model.encoder_.info_.units()[1]
-    elif hasattr(model, "steps"):
-        chances, coefficients = model.predict_proba(table), model[-1].coef_
-    else:
-        chances, coefficients = model.predict(for_glum(table)), model.coef_
-    return log_loss(table["late"], chances) + np.square(coefficients).sum() / (2 * len(table))
+def mean_objective(model: Any, table: pd.DataFrame) -> float:
+    if isinstance(model, cw.GLMClassifier) or hasattr(model, "steps"):
+        return _objective(model, table, table["late"]) / len(table)
+    return log_loss(table["late"], model.predict(for_glum(table))) + np.square(model.coef_).sum() / (2 * len(table))
 
 
 def ridge(data: Path, scratch: Path) -> Iterator[Table]:
@@ -64,7 +63,7 @@ def ridge(data: Path, scratch: Path) -> Iterator[Table]:
         (ours, model), *others = race(*(functools.partial(fit, table) for fit in fits))
         for peer, (theirs, other) in zip(peers, others, strict=True):
             rows.append(
-                ratio_row(name, peer, theirs, ours, *(f"{objective(each, table):.8f}" for each in (other, model)))
+                ratio_row(name, peer, theirs, ours, *(f"{mean_objective(each, table):.8f}" for each in (other, model)))
             )
     yield Table([*HEADER, "peer's objective", "ours"], rows)
 
@@ -113,6 +112,67 @@ def text(data: Path, scratch: Path) -> Iterator[Table]:
     yield Table([*HEADER, "peer's accuracy", "ours"], rows)
 
 
+def wide(data: Path, scratch: Path) -> Iterator[Table]:
+    """Many columns, or many classes"""
+    rows = []
+    for name, table, y, features, options, peer in _wide_problems(data):
+        model = cw.GLMClassifier(features, **options)
+        (theirs, _), (ours, _) = race(*(functools.partial(each.fit, table, y) for each in (peer, model)), repeats=2)
+        # The peer's tokens and scales differ a little from ours, so its gap is from its own exact optimum.
+        gaps = (
+            _objective(each, table, y) / _objective(_exact(each).fit(table, y), table, y) - 1 for each in (peer, model)
+        )
+        rows.append(ratio_row(name, f"`{peer[-1].solver}`", theirs, ours, *(f"{max(gap, 0):.0e}" for gap in gaps)))
+    yield Table([*HEADER, "peer's objective above its optimum", "ours"], rows)
+
+
+def _wide_problems(data: Path) -> Iterator[tuple[str, Any, Any, Any, dict[str, Any], Any]]:
+    def logistic(encoder: Any, **options: Any) -> Any:
+        return make_pipeline(encoder, LogisticRegression(max_iter=10_000, **options))
+
+    news, random = pd.read_parquet(data / "reuters.parquet"), np.random.default_rng(0)
+    words, is_earnings = TfidfVectorizer(sublinear_tf=True), (news["label"] == "earn").to_numpy()
+    for name, l1_ratio, strength in [("ridge", 0, 100), ("lasso", 1, 10)]:  # Our rows of TF-IDF are ten times as long.
+        peer = logistic(clone(words), C=strength, l1_ratio=l1_ratio, solver="liblinear")
+        yield (
+            f"Reuters, one topic: {name}",
+            news["text"],
+            is_earnings,
+            [cw.Ngrams("text")],
+            {"l1_ratio": l1_ratio},
+            peer,
+        )
+    census = pd.read_csv(data / "adult.data", header=None).add_prefix("c")
+    numbers = make_column_selector(dtype_include="number")
+    encoder = make_column_transformer((StandardScaler(), numbers), remainder=OneHotEncoder())
+    yield "Adult: 15 occupations", census.drop(columns="c6"), census["c6"].to_numpy(), None, {}, logistic(encoder)
+    digits = pd.read_parquet(data / "mnist.parquet")[:8000].drop(columns="split")
+    labels = digits.pop("label").to_numpy()
+    yield "8,000 of MNIST: 10 digits", digits, labels, None, {}, logistic(StandardScaler())
+    X = random.normal(size=(10_000, 2000))
+    yield "2,000 numbers", X, X[:, :20].sum(axis=1) > random.normal(size=len(X)), None, {}, logistic(StandardScaler())
+    ids = random.zipf(1.2, (2, 300_000)) % 50_000
+    clicks = random.logistic(size=ids.shape[1]) < random.normal(size=50_000)[ids].sum(axis=0)
+    pairs = pd.DataFrame(ids.T, columns=["user", "item"]).astype("str")
+    yield "two categories of 25,000 levels", pairs, clicks, None, {}, logistic(OneHotEncoder())
+
+
+def _exact(model: Any) -> Any:
+    if isinstance(model, cw.GLMClassifier):
+        return clone(model).set_params(tol=1e-9)
+    return clone(model).set_params(logisticregression__tol=1e-7)
+
+
+def _objective(model: Any, X: Any, y: Any) -> float:
+    """The summed loss and the penalty, as scikit-learn has them."""
+    if isinstance(model, cw.GLMClassifier):
+        w, l1_ratio, strength = model.coef_ / model.encoder_.info_.units()[1], model.l1_ratio, 1
+    else:
+        w, l1_ratio, strength = model[-1].coef_, model[-1].l1_ratio, model[-1].C
+    penalty = l1_ratio * np.abs(w).sum() + (1 - l1_ratio) * np.square(w).sum() / 2
+    return log_loss(y, model.predict_proba(X), normalize=False) + penalty / strength
+
+
 def extremes(data: Path, scratch: Path) -> Iterator[Table]:
     """The smallest and the largest"""
     prostate = pd.read_csv(data / "h2o" / "prostate.csv")
@@ -132,4 +192,4 @@ def _fit_file(path: Path) -> tuple[float, int]:
     return time.perf_counter() - began, peak_bytes()
 
 
-SECTIONS = [ridge, path, prediction, text, extremes]
+SECTIONS = [ridge, path, prediction, text, wide, extremes]

@@ -14,7 +14,7 @@ import dask
 import dask.dataframe as dd
 import pandas as pd
 import peers
-from measure import Table, seconds, timed, two_workers
+from measure import Table, ratio, seconds, timed, two_workers
 from peers import TARGET
 
 import chunkwise as cw
@@ -101,7 +101,7 @@ def list_tasks(data: Path, scratch: Path) -> Iterator[Task]:
     yield census("export", lambda t: peers.libsvm(t, scratch / "a"), lambda t: cw.export(t, scratch / "b.svm", TARGET))
     yield census("a `FrameTask`'s Gram matrix", peers.gram, lambda t: Gram().run(t, TARGET))
     yield census("fit a linear model", peers.glum, lambda t: cw.GLMClassifier().fit(t, TARGET), "glum")
-    yield census("predict with it", pipeline.predict_proba, linear.predict_proba)
+    yield census("predict with a linear model", pipeline.predict_proba, linear.predict_proba)
     yield census("`evaluate`", lambda t: peers.metrics(pipeline, t), lambda t: cw.evaluate(linear, t, TARGET))
     yield census("`cross_validate`", peers.cross_validate, lambda t: cw.cross_validate(cw.GLMClassifier(), t, TARGET))
     yield census(
@@ -111,7 +111,7 @@ def list_tasks(data: Path, scratch: Path) -> Iterator[Task]:
     )
     yield census("`predict_with`", pipeline.predict, lambda t: cw.predict_with(pipeline, t))
     yield census("fit a network", peers.network, lambda t: cw.MLPClassifier(epochs=1, batch_size=128).fit(t, TARGET))
-    yield census("predict with it", lambda t: their_network.predict(their_encoder.transform(t)), network.predict)
+    yield census("predict with a network", lambda t: their_network.predict(their_encoder.transform(t)), network.predict)
     yield census(
         "fit an autoencoder", peers.autoencoder, lambda t: cw.Autoencoder(epochs=1, batch_size=128).fit(t, TARGET)
     )
@@ -122,18 +122,24 @@ def list_tasks(data: Path, scratch: Path) -> Iterator[Task]:
 
 def library(data: Path, scratch: Path) -> Iterator[Table]:
     """From Python"""
-    cases = [(task, n_rows) for task in list_tasks(data, scratch) for n_rows in ROWS[task.source]]
+    cases = [(task, sample(data, task.source, n)) for task in list_tasks(data, scratch) for n in ROWS[task.source]]
+    peer_times = [seconds(task.theirs, table) for task, table in cases]
 
-    def column(side: str, hold: Callable[[pd.DataFrame], Any]) -> list[float]:
-        held = functools.cache(lambda source, n_rows: hold(sample(data, source, n_rows)))
-        return [seconds(_computed, getattr(task, side), held(task.source, n_rows)) for task, n_rows in cases]
+    def column(hold: Callable[[pd.DataFrame], Any]) -> list[str]:
+        """The peer's time includes that of gathering a Dask frame."""
+        held = {key: hold(table) for key, table in {id(table): table for _, table in cases}.items()}
+        gathering = {key: seconds(_computed, lambda table: table, table) for key, table in held.items()}
+        return [
+            _ratio(theirs + gathering[id(table)], seconds(_computed, task.ours, held[id(table)]))
+            for (task, table), theirs in zip(cases, peer_times, strict=True)
+        ]
 
-    columns = [column("theirs", pd.DataFrame), column("ours", pd.DataFrame), column("ours", _partitioned)]
+    columns = [column(pd.DataFrame), column(_partitioned)]
     with two_workers(), dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
-        columns.append(column("ours", _partitioned))
+        columns.append(column(_partitioned))
     rows = (
-        [task.name, f"{n_rows:,}", task.peer, f"{theirs:.3g}", *(_ratio(theirs, each) for each in ours)]
-        for (task, n_rows), theirs, *ours in zip(cases, *columns, strict=True)
+        [task.name, f"{len(table):,}", task.peer, f"{theirs:.3g}", *ours]
+        for (task, table), theirs, *ours in zip(cases, peer_times, *columns, strict=True)
     )
     yield Table(["task", "rows", "peer", "peer, s", "pandas", "Dask threads", "two workers"], rows)
 
@@ -147,7 +153,7 @@ def _computed(call: Callable[[Any], Any], table: Any) -> Any:
 
 
 def _ratio(theirs: float, ours: float) -> str:
-    return f"{ours:.3g} s, **{theirs / ours:.{1 if theirs / ours > 0.095 else 2}f}**"
+    return f"**{ratio(theirs, ours)}** ({ours:.3g} s)"
 
 
 def commands(data: Path, scratch: Path) -> Iterator[Table]:

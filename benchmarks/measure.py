@@ -113,8 +113,12 @@ def race(*calls: Callable[[], Any], repeats: int = 3) -> list[tuple[float, Any]]
     return list(zip(map(statistics.median, times), results, strict=True))
 
 
+def ratio(theirs: float, ours: float) -> str:
+    return f"{theirs / ours:.{1 if theirs / ours > 0.095 else 2}f}"
+
+
 def ratio_row(task: str, peer: str, theirs: float, ours: float, *rest: str) -> list[str]:
-    return [task, peer, f"{theirs:.3g}", f"{ours:.3g}", f"{theirs / ours:.1f}", *rest]
+    return [task, peer, f"{theirs:.3g}", f"{ours:.3g}", f"**{ratio(theirs, ours)}**", *rest]
 
 
 @contextlib.contextmanager

@@ -1,22 +1,24 @@
 """Shapes that nothing was tuned on, and the unglamorous calls, each beside its natural peer."""
 
 import functools
+import os
 import pickle
-import subprocess
-import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import arff
 import dask
+import dask.bag
 import dask.dataframe as dd
 import flights
 import numpy as np
 import pandas as pd
+import peers
 import scipy.io
-from gensim.models import KeyedVectors
+from gensim.models import KeyedVectors, Word2Vec
 from measure import HEADER, Section, Table, race, ratio_row, two_workers
-from sklearn import metrics
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from sklearn.neural_network import MLPClassifier
@@ -28,174 +30,170 @@ import chunkwise as cw
 Case = tuple[str, str, Callable[[], Any], Callable[[], Any]]  # The task, the peer, its call, and ours.
 
 
+def _row(task: str, peer: str, *calls: Callable[[], Any]) -> list[str]:
+    (theirs, _), (ours, _) = race(*calls)
+    return ratio_row(task, peer, theirs, ours)
+
+
 def table_of(cases: Callable[[Path, Path], Iterator[Case]]) -> Section:
     @functools.wraps(cases)
     def section(data: Path, scratch: Path) -> Iterator[Table]:
-        def row(task: str, peer: str, *calls: Callable[[], Any]) -> list[str]:
-            (theirs, _), (ours, _) = race(*calls)
-            return ratio_row(task, peer, theirs, ours)
-
-        yield Table(HEADER, (row(*case) for case in cases(data, scratch)))
+        yield Table(HEADER, (_row(*case) for case in cases(data, scratch)))
 
     return section
 
 
 @table_of
 def partitions(data: Path, scratch: Path) -> Iterator[Case]:
-    """Flights without tailnum through each interface. The peer gathers the frame, and fits a scikit-learn pipeline."""
+    """Ridge logistic regression on flights without tailnum. The peer gathers the frame into pandas."""
     train = flights.split(data)[0].drop(columns="tailnum")
 
-    def fits(name: str, table: Any) -> Case:
-        def theirs() -> Any:
-            rows = table.compute() if isinstance(table, dd.DataFrame) else table
-            encoder = flights.column_transformer(flights.CATEGORICAL[:-1])
-            return make_pipeline(encoder, LogisticRegression(solver="newton-cholesky")).fit(rows, rows["late"])
+    def fit_peer(table: dd.DataFrame) -> Any:
+        encoder, rows = flights.column_transformer(flights.CATEGORICAL[:-1]), table.compute()
+        return make_pipeline(encoder, LogisticRegression(solver="newton-cholesky")).fit(rows, rows["late"])
 
-        return name, "scikit-learn", theirs, lambda: cw.GLMClassifier().fit(table, "late")
+    def cases(place: str) -> Iterator[Case]:
+        for name, table, n in [
+            ("one huge partition", flights.repeated(train, 10), 1),
+            ("2,000 partitions", train, 2000),
+        ]:
+            held = dd.from_pandas(table, npartitions=n).persist()
+            ours = partial(cw.GLMClassifier().fit, held, "late")
+            yield f"{name}, {len(table):,} rows, {place}", "scikit-learn", partial(fit_peer, held), ours
 
-    yield fits("pandas, 1,000 rows", train[:1000])
-    for n in (1, 16, 2000):
-        yield fits(f"Dask threads, {n:,} partitions", dd.from_pandas(train, npartitions=n).persist())
+    yield from cases("threads")
     with two_workers(), dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
-        for name, table in {"": train, ", ten times the rows": flights.repeated(train, 10)}.items():
-            yield fits(f"two workers, 16 partitions{name}", dd.from_pandas(table, npartitions=16).persist())
+        yield from cases("two workers")
+
+
+def encodes(name: str, peer: Any, X: Any, features: Any = None) -> Case:
+    ours = partial(cw.FeatureEncoder(features).fit_transform, X)
+    return name, f"`{type(peer).__name__}`", partial(peer.fit_transform, X), ours
 
 
 @table_of
-def wide(data: Path, scratch: Path) -> Iterator[Case]:
+def columns(data: Path, scratch: Path) -> Iterator[Case]:
     """Many columns, many levels, and other text"""
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.normal(size=(10_000, 2000))).add_prefix("x")
     y = X.iloc[:, :20].sum(axis=1).to_numpy() + random.normal(size=len(X))
-    yield (
-        "2,000 columns: encode",
-        "`StandardScaler`",
-        lambda: StandardScaler().fit_transform(X),
-        lambda: cw.FeatureEncoder().fit_transform(X),
-    )
+    yield encodes("2,000 numbers: encode", StandardScaler(), X)
     for name, peer, options in [("ridge", Ridge(), {}), ("lasso", Lasso(0.03), {"alpha": 0.03, "l1_ratio": 1})]:
-        pipeline, model = make_pipeline(StandardScaler(), peer), cw.GLMRegressor(**options)
-        yield (
-            f"2,000 columns: {name}",
-            f"`{type(peer).__name__}`",
-            functools.partial(pipeline.fit, X, y),
-            functools.partial(model.fit, X, y),
-        )
+        models = make_pipeline(StandardScaler(), peer), cw.GLMRegressor(**options)
+        yield f"2,000 numbers: {name}", f"`{type(peer).__name__}`", *(partial(each.fit, X, y) for each in models)
+    yield "2,000 numbers: predict a row", "`Lasso`", *(partial(each.predict, X[:1]) for each in models)
+    bases = pd.DataFrame(random.choice(list("acgt"), (3000, 2000))).add_prefix("x").astype("str")
+    yield encodes("2,000 categories: encode", OneHotEncoder(), bases)
     levels = pd.DataFrame({"c": pd.Series(random.integers(0, 10**6, 3 * 10**6)).astype("str") + "x"})
-    yield (
-        "a million levels: encode",
-        "`OneHotEncoder`",
-        lambda: OneHotEncoder().fit_transform(levels),
-        lambda: cw.FeatureEncoder().fit_transform(levels),
-    )
+    yield encodes("a million levels: encode", OneHotEncoder(), levels)
     news = pd.read_parquet(data / "reuters.parquet")["text"]
     cyrillic = news.str.lower().str.translate({97 + i: 0x430 + i for i in range(26)})
+    yield encodes("Cyrillic text: TF-IDF", TfidfVectorizer(), cyrillic, [cw.Ngrams("text")])
+    unspaced = news.str.lower().str.translate({32: None} | {97 + i: 0x4E00 + 77 * i for i in range(26)})
+    pairs = {"analyzer": "char", "ngram_range": (1, 2)}
+    yield encodes("Han characters and pairs: TF-IDF", TfidfVectorizer(**pairs), unspaced, [cw.Ngrams("text", **pairs)])
     words = news.str.split().explode().to_numpy()[:900_000].reshape(-1, 3)
-    for name, texts in {
-        "Cyrillic text": cyrillic,
-        "rows of three words": pd.Series(map(" ".join, words), dtype="str"),
-    }.items():
-        encoder, frame = cw.FeatureEncoder([cw.Ngrams("t")]), texts.to_frame("t")
-        yield (
-            f"{name}: TF-IDF",
-            "`TfidfVectorizer`",
-            functools.partial(TfidfVectorizer().fit_transform, texts),
-            functools.partial(encoder.fit_transform, frame),
-        )
+    short = pd.Series(map(" ".join, words), dtype="str", name="text")
+    yield encodes("rows of three words: TF-IDF", TfidfVectorizer(), short, [cw.Ngrams("text")])
+    ours = partial(cw.Word2Vec(epochs=1).fit, cyrillic)
+    yield "Cyrillic text: word vectors", "gensim", partial(peers.word2vec, cyrillic), ours
+
+
+@table_of
+def files(data: Path, scratch: Path) -> Iterator[Case]:
+    """Reading and exporting"""
+    digits = pd.read_parquet(data / "mnist.parquet")
+    digits[:20_000].to_csv(scratch / "mnist.csv", index=False)
+    pd.read_parquet(data / "reuters.parquet").to_csv(scratch / "reuters.csv", index=False)
+    train = flights.split(data)[0].drop(columns="tailnum")
+    train.to_json(scratch / "flights.jsonl", orient="records", lines=True)
+    for name, path, peer, options in [
+        ("Adult as CSV", data / "adult.data", dd.read_csv, {"header": None}),
+        ("MNIST as CSV", scratch / "mnist.csv", dd.read_csv, {}),
+        ("Reuters as CSV", scratch / "reuters.csv", dd.read_csv, {}),
+        ("flights as JSON Lines", scratch / "flights.jsonl", dd.read_json, {"lines": True}),
+        ("flights as Parquet", data / "flights.parquet", dd.read_parquet, {}),
+        ("MNIST as Parquet", data / "mnist.parquet", dd.read_parquet, {}),
+    ]:
+        calls = partial(_read, peer, path, **options), partial(_read, cw.read_table, path)
+        yield f"read {name}", f"`dd.{peer.__name__}`", *calls
+    calls = (partial(_read, read, data / "corpus.txt.gz") for read in (dask.bag.read_text, cw.read_text))
+    yield "read the corpus, gzipped", "`dask.bag.read_text`", *calls
+
+    def export_peer(table: pd.DataFrame, write: Callable[[Any, Path], Any]) -> None:
+        write(flights.column_transformer(flights.CATEGORICAL[:-1]).fit_transform(table), scratch / "theirs")
+
+    def as_frame(matrix: Any) -> pd.DataFrame:
+        return pd.DataFrame(matrix.toarray()).add_prefix("x")
+
+    def write_arff(matrix: Any, path: Path) -> None:
+        attributes = [(f"x{j}", "NUMERIC") for j in range(matrix.shape[1])]
+        path.write_text(arff.dumps({"relation": "flights", "attributes": attributes, "data": matrix.tocoo()}))
+
+    for suffix, peer, table, write in [
+        ("mtx", "`scipy.io.mmwrite`", train, lambda matrix, path: scipy.io.mmwrite(path, matrix)),
+        ("arff", "liac-arff", train[:30_000], write_arff),
+        ("csv", "`to_csv`", train[:30_000], lambda matrix, path: as_frame(matrix).to_csv(path)),
+        ("parquet", "`to_parquet`", train, lambda matrix, path: as_frame(matrix).to_parquet(path)),
+    ]:
+        ours = partial(cw.export, table, scratch / f"ours.{suffix}", "late")
+        yield f"export as {suffix}", peer, partial(export_peer, table, write), ours
+    theirs = partial(train.to_json, scratch / "theirs", orient="values")
+    yield "export as json", "`to_json`", theirs, partial(cw.export, train, scratch / "ours.json", "late")
+
+
+def _read(read: Callable[..., Any], path: Path, **options: Any) -> Any:
+    return read(str(path), **options).compute(scheduler="threads")
 
 
 @table_of
 def everyday(data: Path, scratch: Path) -> Iterator[Case]:
-    """Everyday calls"""
+    """One row or one model at a time"""
     train, test = flights.split(data)
-    narrow, model = train.drop(columns="tailnum"), cw.GLMClassifier().fit(train, "late")
+    model, path = cw.GLMClassifier().fit(train, "late"), scratch / "pickle"
     pipeline = make_pipeline(flights.column_transformer(), LogisticRegression(tol=1e-2)).fit(train, train["late"])
-
-    def score() -> Any:
-        chances = pipeline.predict_proba(train)[:, 1]
-        return [metric(train["late"], chances) for metric in (metrics.roc_auc_score, metrics.log_loss)]
-
-    yield "metrics of flights", "scikit-learn", score, lambda: cw.evaluate(model, train, "late")
-    yield (
-        "save a linear model",
-        "pickle",
-        lambda: (scratch / "p").write_bytes(pickle.dumps(pipeline)),
-        lambda: model.save(scratch / "m"),
-    )
-    yield "load it", "pickle", lambda: pickle.loads((scratch / "p").read_bytes()), lambda: cw.load(scratch / "m")
+    ours = partial(model.save, scratch / "model")
+    yield "save a linear model", "pickle", lambda: path.write_bytes(pickle.dumps(pipeline)), ours
+    yield "load it", "pickle", lambda: pickle.loads(path.read_bytes()), partial(cw.load, scratch / "model")
     network, peer = cw.MLPClassifier(epochs=0.1).fit(train, "late"), MLPClassifier((200, 200))
     peer.partial_fit(pipeline[0].transform(test[:500]), test["late"][:500], classes=[0, 1])
-    for rows in (test[:1], test):
-        yield (
-            f"a network predicts {len(rows):,} rows",
-            "scikit-learn",
-            lambda rows=rows: peer.predict(pipeline[0].transform(rows)),
-            functools.partial(network.predict, rows),
-        )
+    models = make_pipeline(pipeline[0], peer), network
+    yield "a network predicts a row", "scikit-learn", *(partial(each.predict, test[:1]) for each in models)
+    news = pd.read_parquet(data / "reuters.parquet")["text"]
+    models = TfidfVectorizer().fit(news), cw.FeatureEncoder([cw.Ngrams("text")]).fit(news)
+    yield "TF-IDF of one text", "`TfidfVectorizer`", *(partial(each.transform, news[:1]) for each in models)
+    theirs = partial(peers.mean_vectors, peers.word2vec(news[:1000]).wv, news[:1])
+    yield "the mean vector of one text", "gensim", theirs, partial(cw.Word2Vec().fit(news[:1000]).transform, news[:1])
 
-    def encoded(table: pd.DataFrame) -> Any:
-        return flights.column_transformer(flights.CATEGORICAL[:-1]).fit_transform(table)
 
-    for suffix, peer_name, table, write in [
-        ("mtx", "`scipy.io.mmwrite`", narrow, lambda matrix, path: scipy.io.mmwrite(path, matrix)),
-        ("csv", "`to_csv`", narrow[:30_000], lambda matrix, path: pd.DataFrame(matrix.toarray()).to_csv(path)),
-        (
-            "parquet",
-            "`to_parquet`",
-            narrow,
-            lambda matrix, path: pd.DataFrame(matrix.toarray()).add_prefix("x").to_parquet(path),
+def vocabulary(data: Path, scratch: Path) -> Iterator[Table]:
+    """A million words, with 100 dimensions"""
+    random = np.random.default_rng(0)
+    ids = random.permutation(np.append(random.zipf(1.1, 4 * 10**6) % 10**6, np.arange(10**6)))
+    (text := scratch / "text").write_text(
+        "\n".join(" ".join(f"w{i}" for i in row) for row in ids.reshape(-1, 20).tolist())
+    )
+    (their_time, theirs), (our_time, ours) = race(
+        lambda: Word2Vec(corpus_file=str(text), sg=1, epochs=1, min_count=1, workers=os.cpu_count()),
+        lambda: cw.Word2Vec(epochs=1, min_count=1).fit(cw.read_text(text)),
+        repeats=1,
+    )
+    keyed, vectors, paths = theirs.wv, ours.vectors_, [str(scratch / name) for name in ("theirs", "ours", "v.bin")]
+    tasks = {
+        "save the model": (partial(theirs.save, paths[0]), partial(ours.save, paths[1])),
+        "load it": (partial(Word2Vec.load, paths[0]), partial(cw.load, paths[1])),
+        "`most_similar`": (partial(keyed.most_similar, "w7"), partial(vectors.most_similar, "w7")),
+        "save in word2vec's format": (
+            partial(keyed.save_word2vec_format, paths[2], binary=True),
+            partial(vectors.save_word2vec, paths[2]),
         ),
-    ]:
-        ours = functools.partial(cw.export, table, scratch / f"ours.{suffix}", "late")
-        yield (
-            f"export as {suffix}",
-            peer_name,
-            lambda table=table, write=write, suffix=suffix: write(encoded(table), scratch / f"a.{suffix}"),
-            ours,
-        )
-    yield (
-        "export as json",
-        "`to_json`",
-        lambda: train.to_json(scratch / "a.json", orient="values"),
-        lambda: cw.export(train, scratch / "b.json", "late"),
-    )
-    for name, path, options in [("Adult", data / "adult.data", {"header": None}), ("MNIST", scratch / "mnist.csv", {})]:
-        if not path.exists():
-            pd.read_parquet(data / "mnist.parquet")[:20_000].to_csv(path, index=False)
-        yield (
-            f"read {name} as CSV",
-            "`dd.read_csv`",
-            lambda path=path, options=options: dd.read_csv(path, **options).compute(),
-            lambda path=path: cw.read_table(path).compute(),
-        )
-    script = f"import pandas; print(pandas.read_csv({str(data / 'adult.data')!r}).describe())"
-    commands = (
-        [sys.executable, "-c", script],
-        [Path(sys.executable).with_name("chunkwise"), "describe", data / "adult.data"],
-    )
-    theirs, ours = (functools.partial(subprocess.run, each, check=True, capture_output=True) for each in commands)
-    yield "`chunkwise describe` of Adult, with start-up", "a pandas script", theirs, ours
+        "load that": (
+            partial(KeyedVectors.load_word2vec_format, paths[2], binary=True),
+            partial(cw.WordVectors.load_word2vec, paths[2]),
+        ),
+    }
+    first = ratio_row("an epoch of 5 million tokens", "gensim", their_time, our_time)
+    yield Table(HEADER, [first, *(_row(task, "gensim", *calls) for task, calls in tasks.items())])
 
 
-@table_of
-def vectors(data: Path, scratch: Path) -> Iterator[Case]:
-    """A million word vectors of 100 dimensions"""
-    words, matrix = [f"w{i}" for i in range(10**6)], np.random.default_rng(0).random((10**6, 100), np.float32)
-    ours, theirs, path = cw.WordVectors(words, matrix), KeyedVectors(100), scratch / "v.bin"
-    theirs.add_vectors(words, matrix)
-    yield "`most_similar`", "gensim", lambda: theirs.most_similar("w7"), lambda: ours.most_similar("w7")
-    yield (
-        "save as binary",
-        "gensim",
-        lambda: theirs.save_word2vec_format(str(path), binary=True),
-        lambda: ours.save_word2vec(path),
-    )
-    yield (
-        "load",
-        "gensim",
-        lambda: KeyedVectors.load_word2vec_format(path, binary=True),
-        lambda: cw.WordVectors.load_word2vec(path),
-    )
-
-
-SECTIONS = [partitions, wide, everyday, vectors]
+SECTIONS = [partitions, columns, files, everyday, vocabulary]

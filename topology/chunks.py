@@ -40,18 +40,20 @@ class Chunks:
     def pin(cls, frame: Any, scheduler: Scheduler) -> Chunks:
         """Pin a Dask or pandas series or frame, cut so that every core has work.
 
-        Nothing is read yet, except a few of very many partitions, to see whether they are better joined.
+        Partitions are read now only if they are fewer than the cores, or a few of very many, to see their sizes.
         """
         cores = sum(worker.threads for worker in scheduler.workers())
         if isinstance(frame, pd.Series | pd.DataFrame):
-            n = count_chunks(_measure(frame), cores, _fixed_cost(frame))
+            n = _count_slices(frame, cores)
             return cls(scheduler.put(_slice(frame, i, n) for i in range(n)), scheduler)
-        partitions = frame.to_delayed()
-        if (n := math.ceil(cores / len(partitions))) > 1:
-            partitions = [task(_slice, partition, i, n) for partition in partitions for i in range(n)]
+        partitions: list[Any] = list(frame.to_delayed())
+        if len(partitions) < cores:
+            few = cls(scheduler.start(partitions), scheduler)
+            counts = zip(few.parts, few.map(_count_slices, math.ceil(cores / len(few))).compute(), strict=True)
+            partitions = [task(_slice, part, i, n) if n > 1 else part for part, n in counts for i in range(n)]
         elif len(partitions) > MANY_PARTITIONS and (n := _count_joinable(partitions, cores, scheduler)) > 1:
             partitions = [task(join_frames, *partitions[i : i + n]) for i in range(0, len(partitions), n)]
-        return cls(list(partitions), scheduler)
+        return cls(partitions, scheduler)
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> Chunks:
         """Lazily, ``function(chunk, *arguments)`` for each chunk."""
@@ -101,9 +103,10 @@ def _count_joinable(partitions: list[Any], cores: int, scheduler: Scheduler) -> 
     return min(CHUNK_BYTES // 8 // max(*scheduler.compute([task(_measure, each) for each in sample]), 1), most)
 
 
-def _fixed_cost(frame: Any) -> int:
-    """Columns of numbers are read together."""
-    return COLUMN_COST * (2 + sum(dtype.kind not in "biuf" for dtype in np.ravel(frame.dtypes)))
+def _count_slices(frame: Any, cores: int) -> int:
+    """Columns of numbers are read together. With hundreds of others, chunks grow so as to keep enough rows."""
+    cost = COLUMN_COST * (2 + sum(dtype.kind not in "biuf" for dtype in np.ravel(frame.dtypes)))
+    return count_chunks(_measure(frame), cores, cost, min(max(CHUNK_BYTES, 8 * cost), 8 * CHUNK_BYTES))
 
 
 def _measure(frame: Any) -> int:

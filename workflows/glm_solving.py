@@ -31,7 +31,7 @@ from .network_training import as_they_are, train_network
 SOLVERS = ("auto", "newton", "lbfgs", "sgd")
 HELD_OUT = 0.2
 
-_LBFGS_COEFFICIENTS = 2**18
+_LBFGS_COEFFICIENTS = 2**22  # With more classes it takes more iterations, and so gives way sooner.
 _PATH_PATIENCE = 4
 _PATH_TOL = 1e-6  # Those fits only choose the penalty. The last step, which is not checked, leaves far less than this.
 
@@ -58,9 +58,11 @@ class Problem:
     def consider_sgd(self, is_penalised: bool) -> None:
         """Take it if the choice is open and there are very many coefficients. Raise if it is asked for in vain."""
         info, family = self.data.info, self.loss.family
-        is_very_wide = (info.n_columns - len(info.columns.numbers)) * family.n_outputs > _LBFGS_COEFFICIENTS
+        n_coefficients = (info.n_columns - len(info.columns.numbers)) * family.n_outputs
+        is_very_wide = n_coefficients > _LBFGS_COEFFICIENTS / min(family.n_outputs, 16)
         is_wanted = is_very_wide and is_penalised and not isinstance(family, Tweedie)
-        if self.solver.name == "auto" and is_wanted and self._has_even_columns():
+        is_open = self.solver.name == "auto" and self.solver.choose(self.objective, is_penalised) == "lbfgs"
+        if is_open and is_wanted and self._has_even_columns():
             self.solver = replace(self.solver, name="sgd")
         if self.solver.name == "sgd" and not self._has_even_columns():
             raise ValueError("The columns differ too much in scale for solver='sgd'. Scale them, or use 'lbfgs'.")

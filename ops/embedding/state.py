@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...topology.spill import FLOATS_PER_BAND, array_on_disk
+from ...topology.threads import in_threads
 from .huffman import is_tree
 from .model import INPUT, OUTPUT, random_weights
 from .vectors import WordVectors
@@ -26,7 +27,7 @@ class Learned:
     @classmethod
     def from_weights(cls, vocabulary: Vocabulary, weights: np.ndarray, size: int) -> Learned:
         # Weights from shards or a checkpoint have no padding, and stay on disk.
-        inputs, outputs = (np.ascontiguousarray(side[:, :size]) for side in weights)
+        inputs, outputs = in_threads(lambda side: np.ascontiguousarray(side[:, :size]), weights)
         inputs.flags.writeable = False
         return cls(vocabulary, WordVectors(vocabulary.alphabet, inputs), outputs)
 

@@ -16,7 +16,7 @@ from ..features.alphabet import Alphabet
 from ..formats import vector_files
 from ..formats.html import card
 from . import evaluation
-from .neighbours import inverse_norms, nearest, unit
+from .neighbours import inverse_norms, nearest
 
 Word = str | int
 Path = str | os.PathLike[str]
@@ -97,7 +97,8 @@ class WordVectors:
 
     def similarity(self, first: Word, second: Word) -> float:
         """The cosine between two words' vectors."""
-        return float(unit(self[first]) @ unit(self[second]))
+        one, other = (self.matrix[id] * self._inverse_norms[id] for id in map(self._id, (first, second)))
+        return float(one @ other)
 
     def most_similar(
         self,

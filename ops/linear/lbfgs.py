@@ -9,6 +9,7 @@ from __future__ import annotations
 import collections
 
 import numpy as np
+from scipy.linalg.blas import daxpy  # pyright: ignore[reportAttributeAccessIssue]
 
 from ...topology.blas import single_threaded_blas
 from .lasso import steepest
@@ -36,12 +37,12 @@ class _Memory:
         result, shares = gradient.copy(), []
         for step, change, weight in reversed(self._pairs):
             shares.append(weight * (step @ result))
-            result -= shares[-1] * change
+            result = daxpy(change, result, a=-shares[-1])
         result = preconditioner.solve(result)
         for _, change, weight in list(self._pairs)[-1:]:
             result /= weight * (change @ preconditioner.solve(change)) or 1
         for step, change, weight in self._pairs:
-            result += (shares.pop() - weight * (change @ result)) * step
+            result = daxpy(step, result, a=shares.pop() - weight * (change @ result))
         return result
 
 

@@ -15,16 +15,25 @@ _MARKS = r"\pM\x{200C}\x{200D}׳"  # They belong to the letter before: accents, 
 _JOINERS = "'_·״.,"  # They belong to a word only inside it.
 _OUTER_PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~‘’“”„«»…–—¡¿،؛؟।"
 
-# Applied in order, these leave words separated by spaces. They follow Unicode's word boundaries (UAX 29) in outline.
+
+def _word_rules(alphanumeric: str, digit: str, marks: str) -> list[tuple[str, str]]:
+    """Applied in order, these leave words separated by spaces. They follow Unicode's word boundaries in outline."""
+    return [
+        (rf"[^{alphanumeric}{marks}{_JOINERS}]+|[{_JOINERS}]{{2,}}", " "),
+        (rf"([^{digit}])[.,]|[.,]([^{digit}])", r"\1 \2"),  # Only 3.14 and 1,000 keep theirs.
+        (rf"(?:^| )[ {marks}{_JOINERS}]+|[{_JOINERS}](?: [ {marks}{_JOINERS}]*|$)", " "),
+    ]
+
+
 _RULES = [
     # Soft hyphens, direction marks, variation selectors and Armenian intonation marks are not spelling.
     (r"[\x{AD}\x{55B}\x{55C}\x{55E}\x{61C}\x{200E}\x{200F}\x{2060}\x{FE00}-\x{FE0F}\x{FEFF}]", ""),
     ("’", "'"),
     ('([א-ת])"([א-ת])', r"\1״\2"),
-    (rf"[^\pL\pN{_MARKS}{_JOINERS}]+|[{_JOINERS}]{{2,}}", " "),
-    (r"([^\p{Nd}])[.,]|[.,]([^\p{Nd}])", r"\1 \2"),  # Only 3.14 and 1,000 keep theirs.
-    (rf"(?:^| )[ {_MARKS}{_JOINERS}]+|[{_JOINERS}](?: [ {_MARKS}{_JOINERS}]*|$)", " "),
+    *_word_rules(r"\pL\pN", r"\p{Nd}", _MARKS),
 ]
+_ASCII_RULES = _word_rules("A-Za-z0-9", "0-9", "")  # Arrow compiles on each call, and Unicode's classes take 3 ms.
+
 # Patterns made of these alone can neither match a space nor look past one.
 _BLIND_TO_SPACES = re.compile(r"(?:\\[wdb]|\?:|[\w'#@+*?|{},()\[\]-])+")
 
@@ -98,7 +107,7 @@ def _find_words(pattern: str, pieces: pa.Array) -> pa.Array:
 
 
 def _apply_rules(texts: pa.Array) -> pa.Array:
-    for pattern, replacement in _RULES:
+    for pattern, replacement in _RULES if pc.string_is_ascii(texts).false_count else _ASCII_RULES:
         texts = pc.replace_substring_regex(texts, pattern, replacement)
     return texts
 
