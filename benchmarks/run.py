@@ -20,7 +20,7 @@ from measure import Table
 
 DOCS = Path(__file__).parent.parent / "docs"
 # PyTorch comes last, since its threads stay once it is imported.
-MODULES = ["interfaces", "shapes", "tables", "glm", "word2vec", "cluster", "networks"]
+MODULES = ["interfaces", "shapes", "tables", "glm", "word2vec", "cluster", "faults", "networks"]
 LIBRARIES = ["numba", "dask", "pandas", "scikit-learn", "gensim", "glum", "torch"]
 
 

@@ -26,7 +26,7 @@ from .design import Design
 
 Runner = Callable[[Callable[[Chunks], Any]], Any]  # Calls a job with a table's chunks, again if a worker is lost.
 BUNDLE_BYTES = 2**28
-_BUNDLE_COST = 2**17  # Scheduling a bundle takes as long as a pass over so many bytes.
+_BUNDLE_COST = 2**18  # Scheduling a bundle takes as long as a pass over so many bytes.
 _INLINE_BYTES = 2**16  # A larger argument is sent once, and not with each task.
 
 

@@ -18,7 +18,7 @@ from .tasks import Part, task
 
 CHUNK_BYTES = 2**24
 MIN_CHUNK_BYTES = 2**18  # Below this, a chunk costs more to schedule than to process.
-COLUMN_COST = 2**15  # Starting on a column takes as long as reading so many bytes of it.
+COLUMN_COST = 2**17  # Starting on a column takes as long as reading so many bytes of it.
 MANY_PARTITIONS = 64
 _SAMPLE_STEP, _MAX_SAMPLED, _MAX_JOINED = 32, 8, 64
 
@@ -106,7 +106,7 @@ def _count_joinable(partitions: list[Any], cores: int, scheduler: Scheduler) -> 
 def _count_slices(frame: Any, cores: int) -> int:
     """Columns of numbers are read together. With hundreds of others, chunks grow so as to keep enough rows."""
     cost = COLUMN_COST * (2 + sum(dtype.kind not in "biuf" for dtype in np.ravel(frame.dtypes)))
-    return count_chunks(_measure(frame), cores, cost, min(max(CHUNK_BYTES, 8 * cost), 8 * CHUNK_BYTES))
+    return count_chunks(_measure(frame), cores, cost, min(max(CHUNK_BYTES, 2 * cost), 8 * CHUNK_BYTES))
 
 
 def _measure(frame: Any) -> int:
