@@ -27,6 +27,7 @@ class Band(NamedTuple):
 
     rows: np.ndarray  # Rising.
     changes: np.ndarray  # int32
+    span: range  # The rows that it could have.
 
     @property
     def where(self) -> slice | np.ndarray:
@@ -36,12 +37,20 @@ class Band(NamedTuple):
 
     def merge(self, other: Band) -> Band:
         if np.array_equal(self.rows, other.rows):
-            return Band(self.rows, self.changes + other.changes)
-        rows = np.union1d(self.rows, other.rows)
+            return Band(self.rows, self.changes + other.changes, self.span)
+        rows = _filled(np.union1d(self.rows, other.rows), self.span)
         changes = np.zeros((len(rows), self.changes.shape[1]), np.int32)
         changes[np.searchsorted(rows, self.rows)] = self.changes
         changes[np.searchsorted(rows, other.rows)] += other.changes
-        return Band(rows, changes)
+        return Band(rows, changes, self.span)
+
+
+def _filled(rows: np.ndarray, span: range) -> np.ndarray:
+    """All rows, where picking some out would cost more than it saves.
+
+    A merge follows the same rule. So a band's rows, and with them BLAS's rounding, do not depend on the grouping.
+    """
+    return np.arange(span.start, span.stop) if len(rows) > 0.6 * len(span) else rows
 
 
 @dataclass(frozen=True)
@@ -54,16 +63,14 @@ class Delta:
 
     @classmethod
     def gather(cls, changes: np.ndarray, touched: np.ndarray, tallies: dict[int, Tally]) -> Delta:
-        """Only the rows that were touched, except where picking them out would cost more than it saves."""
+        """Of the rows that were touched."""
         bands = {}
         for matrix in range(len(changes)):
             for number, start in enumerate(range(0, changes.shape[1], BAND_ROWS)):
-                stop = min(start + BAND_ROWS, changes.shape[1])
-                rows = start + np.flatnonzero(touched[matrix, start:stop])
-                if len(rows) > 0.6 * (stop - start):
-                    bands[matrix, number] = Band(np.arange(start, stop), changes[matrix, start:stop])
-                elif len(rows):
-                    bands[matrix, number] = Band(rows, changes[matrix, rows])
+                span = range(start, min(start + BAND_ROWS, changes.shape[1]))
+                if len(rows := _filled(start + np.flatnonzero(touched[matrix, start : span.stop]), span)):
+                    own = slice(start, span.stop) if len(rows) == len(span) else rows
+                    bands[matrix, number] = Band(rows, changes[matrix, own], span)
         return cls(bands, tallies)
 
     def merge(self, other: Delta) -> Delta:

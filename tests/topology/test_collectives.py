@@ -1,4 +1,5 @@
 import collections
+import functools
 
 import numpy as np
 import pytest
@@ -74,3 +75,11 @@ def test_no_ranks_traffic_grows_with_their_number(monkeypatch, route, most, n):
 @pytest.mark.parametrize(("n", "n_bytes", "ring"), [(8, 1e3, False), (8, 1e8, True), (512, 1e8, False)])
 def test_the_ring_is_for_large_values_and_moderate_clusters(n, n_bytes, ring):
     assert (collectives.ring_cost(n, n_bytes).seconds < collectives.tree_cost(n, n_bytes).seconds) == ring
+
+
+@given(st.lists(st.sampled_from([0, 0.1, 0.35, 0.5, 0.7]), min_size=2, max_size=4))
+def test_a_sums_rows_do_not_depend_on_which_replicas_shared_a_lane(densities):
+    deltas, changes = zip(*map(random_delta, range(len(densities)), densities), strict=True)
+    merged, together = functools.reduce(Delta.merge, deltas), Delta.gather(sum(changes), sum(changes).any(axis=2), {})
+    assert merged.bands.keys() == together.bands.keys()
+    assert all(np.array_equal(band.rows, together.bands[key].rows) for key, band in merged.bands.items())
