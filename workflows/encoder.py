@@ -81,7 +81,8 @@ class FeatureEncoder(Storable, TransformerMixin, Displayed):
     """
 
     _STATE = ("_fitted", "_inputs", "_had_names", "_target_name", "_customs")
-    _customs: dict[str, Any] | None = None  # How its table was read. Older files lack it.
+    _SINCE_FORMAT_2 = ("customs",)
+    _customs: dict[str, Any] | None = None  # How its table was read.
 
     def __init__(
         self,

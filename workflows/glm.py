@@ -176,7 +176,7 @@ class GLMClassifier(Classifier, _GLM):
         The share of the objective that may be left to gain: by default 1e-10, or 1e-5 where ``"auto"`` takes L-BFGS
         for a penalised fit.
     max_iter : int, optional
-        By default 100 Newton steps or 2,000 of L-BFGS. For SGD it is the number of epochs.
+        By default 100 Newton steps or 2,000 of L-BFGS, for each working set of a lasso. For SGD it counts epochs.
     random_state : int or RandomState, optional
         For a search's held-out rows, and SGD's order.
 

@@ -19,20 +19,23 @@ from .parts import Part, copy_streams, open_stream
 from .spelling import as_inert_cells, write_strings
 
 _TEXT = pa.large_string()
-_DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": ",", "": ",", ".parquet": None, ".parq": None, ".pq": None}
+_PARQUET = {".parquet", ".parq", ".pq"}
+_OTHER_FORMATS = {".json", ".jsonl", ".ndjson", ".xls", ".xlsx", ".ods", ".feather", ".arrow", ".pkl", ".npy", ".cw"}
 _HEADER = re.compile(rb'(^|[,\t])"?prediction"?([,\t]"?probability=|\r?$)')
-_SIGNED_NUMBER = r"^ *[-+][\d.,]*([eE][-+]?\d+)?$"
+_SIGNED_NUMBER = r"^ *(-[.,]?\d[\d.,]*([eE][-+]?\d+)?|\+\d{1,7}([.,]\d+)?)$"  # Not a telephone number.
 
 
 def delimiter_for(path: Path) -> str | None:
     """By the suffix. Parquet has none."""
     is_compressed = infer_compression(path.name) is not None
     suffix = Path(path.stem if is_compressed else path.name).suffix.lower()
-    if suffix not in _DELIMITERS:
+    if suffix in _OTHER_FORMATS:
         raise ValueError(f"Predictions cannot be written as {suffix}. Name a .csv, .tsv or .parquet file.")
-    if is_compressed and _DELIMITERS[suffix] is None:
+    if suffix not in _PARQUET:
+        return "\t" if suffix == ".tsv" else ","
+    if is_compressed:
         raise ValueError(f"Parquet compresses itself. Take {path.suffix} off the name.")
-    return _DELIMITERS[suffix]
+    return None
 
 
 def column_names(classes: Iterable[Any]) -> list[str]:

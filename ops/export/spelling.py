@@ -6,7 +6,6 @@ from typing import IO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet
 
 from ..arrow import pc, string_buffers
 

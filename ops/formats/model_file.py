@@ -19,7 +19,7 @@ import numpy as np
 
 from .files import writing
 
-FORMAT, VERSION = "chunkwise", 1
+FORMAT, VERSION = "chunkwise", 2
 _MANIFEST = "manifest.json"
 _LOCAL_HEADER = struct.Struct("<26xHH")  # It ends with the lengths of the name and of the extra fields that follow.
 _TYPES = {np.dtype(code) for code in np.typecodes["AllInteger"] + "?fd"}  # Those that a kernel can take.

@@ -13,7 +13,7 @@ from .objective import Objective, Penalty, Point, Solution, free_coefficients
 _EXACT = 1e-6  # Without a penalty the coefficients themselves matter, so the tolerance is this much finer.
 _ROUNDING = 1e-13
 _MAX_DRIFT = 0.1
-_REACH = 8  # In units of the predictor.
+_REACH = 8  # In units of the predictor. It doubles with each step that is taken whole.
 _RUNAWAY = 0.05  # A last step this long has not gained anything: the loss only flattens out.
 
 
@@ -29,9 +29,10 @@ def minimise(objective: Objective, penalty: Penalty, start: np.ndarray, tol: flo
     is_free &= True if aliased is None else ~np.append(aliased, False)[:, None]
     floor = _ROUNDING * float(np.vdot(point.hessian.dot(point.coefficients.ravel()), point.coefficients))
     floor, promised, is_small = max(floor, 1e-4 * point.loss), np.inf, False
+    reach = _REACH
     for iteration in range(1, max_iter + 1):
         enough = tol * max(point.value(penalty), floor)
-        before, (step, promised) = promised, _step(objective, point, penalty, is_free.ravel(), enough)
+        before, (step, promised) = promised, _step(objective, point, penalty, is_free.ravel(), enough, reach)
         is_small = promised <= enough
         if is_small and (any(penalty) or promised <= _EXACT * enough or promised > before / 4):
             diverging = None if any(penalty) or objective.family.is_quadratic else _find_runaways(step, point)
@@ -42,6 +43,7 @@ def minimise(objective: Objective, penalty: Penalty, start: np.ndarray, tol: flo
         reuse = objective.family.is_quadratic or (any(penalty) and drift < _MAX_DRIFT and promised < before / 30)
         if (better := _search_line(objective, penalty, point, step, promised, not reuse)) is None:
             return Solution(point.coefficients, "newton", iteration, bool(is_small), aliased)
+        reach = 2 * reach if np.array_equal(better.coefficients, point.coefficients + step) else _REACH
         point = objective.last = better._replace(hessian=point.hessian, drift=drift) if reuse else better
     return Solution(point.coefficients, "newton", max_iter, bool(is_small), aliased)
 
@@ -63,7 +65,7 @@ def _find_runaways(step: np.ndarray, point: Point) -> np.ndarray:
 
 
 def _step(
-    objective: Objective, point: Point, penalty: Penalty, is_free: np.ndarray, enough: float
+    objective: Objective, point: Point, penalty: Penalty, is_free: np.ndarray, enough: float, reach: float
 ) -> tuple[np.ndarray, float]:
     """The step to the minimum of the quadratic model, and how much the objective falls along it at first."""
     assert point.hessian
@@ -73,7 +75,7 @@ def _step(
         # A rare column whose rows are all far off has next to no curvature, and no L2 term may be there to hold it.
         # This ridge, which fades with the slopes, keeps its step within reach.
         sizes = np.sqrt(objective.entry_sizes).repeat(point.coefficients.shape[1])
-        ridge = l2 + np.abs(steepest(gradient, now, l1)) * sizes / _REACH
+        ridge = l2 + np.abs(steepest(gradient, now, l1)) * sizes / reach
     hessian = point.hessian.plus(ridge).only(is_free)
     step = lasso_step(hessian, gradient, now, l1, enough) if penalty.l1 else -Inverse(hessian).dot(gradient)
     return step.reshape(point.coefficients.shape), float(l1 @ (np.abs(now) - np.abs(now + step)) - gradient @ step)

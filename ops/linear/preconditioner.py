@@ -21,8 +21,11 @@ class Preconditioner:
         structure, n_outputs = objective.structure, coefficients.shape[1]
         whitens = n_outputs > 1 and len(structure.dense) in _WHITENED and any(penalty)
         diagonal, gram = objective.curvatures(coefficients, with_gram=whitens)
-        diagonal += penalty.l2
-        units = np.sqrt(objective.entry_sizes)[:, None] if whitens or structure.n_entries > _CROWDED_ROW else None
+        diagonal[:-1] += penalty.l2
+        units = None
+        if whitens or structure.n_entries > _CROWDED_ROW:
+            # The root is a geometric mean with the curvature that a column would have if it were in every row.
+            units = np.sqrt(objective.entry_sizes[:, None] * diagonal[-1].mean() + penalty.l2)
         scales = diagonal if units is None else np.sqrt(diagonal) * units
         is_free = (free_coefficients(coefficients.shape, penalty) | any(penalty)) & (scales > 0)
         self._inverse = is_free / np.maximum(scales, 1e-300)

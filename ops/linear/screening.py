@@ -12,6 +12,7 @@ Minimiser = Callable[[Objective, Penalty, np.ndarray, float | None], Solution]
 _FIRST_COLUMNS = 128
 _NEARLY = 0.85  # A column whose slope is this near the penalty may soon pass it.
 _ROUGH = 1e-3  # The tolerance while more columns want in than are let in.
+_MOST = 0.5  # Of the columns. Past that, copying them saves nothing.
 _MAX_ROUNDS = 100
 
 
@@ -27,6 +28,8 @@ def minimise(
         if is_final and not (solution.converged and (pull[~is_solved] > 1).any()):
             return solution._replace(n_iterations=n_iterations)
         is_solved, is_final = _choose(np.count_nonzero(coefficients[:-1], axis=1) > 0, pull)
+        if is_solved.mean() > _MOST:
+            return inner(objective, penalty, coefficients, tol)
         places = np.append(np.flatnonzero(is_solved), len(is_solved))
         found = inner(objective.narrowed(places[:-1]), penalty, coefficients[places], tol if is_final else _ROUGH)
         coefficients = np.zeros_like(start)

@@ -31,16 +31,18 @@ def choose_columns(
     """The table's columns, for each file how to read them, and how to read further files alike."""
     speller = Speller(surveys, options)
     choices = {name: _choose(surveys, name, speller, options) for name in surveys[0].profiles}
+    missing = options.missing + (options.like.missing if options.like else ())
     return (
         {name: choice.column for name, choice in choices.items()},
         [{name: choice.readings[i] for name, choice in choices.items()} for i in range(len(surveys))],
-        Customs({name: choice.custom for name, choice in choices.items()}, options.missing, surveys[0].delimiter),
+        Customs({name: choice.custom for name, choice in choices.items()}, missing, surveys[0].delimiter),
     )
 
 
 def _choose(surveys: Sequence[Survey], name: str, speller: Speller, options: Options) -> _Choice:
     wanted, profiles = options.types.get(name), [survey.profiles[name] for survey in surveys]
-    whole, earlier = _combine(profiles), options.like.columns.get(name) if options.like else None
+    whole, like = _combine(profiles), options.like or Customs({})
+    earlier = "text" if name in like.copied else like.columns.get(name)
     if (kind := _kind(whole, wanted, earlier)) in ("text", "empty", "boolean", "nested"):
         choice = _unspelled(kind, whole, len(surveys))
     else:

@@ -43,6 +43,11 @@ class Options:
             if name not in TYPE_NAMES:
                 raise ValueError(f"types gives {name!r} for column {column!r}. Choose from {', '.join(TYPE_NAMES)}.")
 
+    def markers(self, column: str) -> tuple[str, ...]:
+        """The cells that are missing. Those of an earlier table hold only for the columns that mattered there."""
+        inherits = self.like and column in self.like.columns and column not in self.like.copied
+        return self.missing + (self.like.missing if self.like and inherits else ())
+
     def given(self) -> set[str]:
         """The names of the options that differ from their defaults."""
         return {name for name, default in vars(Options()).items() if getattr(self, name) != default}

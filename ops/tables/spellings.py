@@ -89,9 +89,11 @@ class Speller:
 
     def _settle(self, survey: Survey, name: str) -> str | None:
         """For values that can be read in two ways."""
-        if inherited := self._inherited[survey.path].get(name):
+        shown, inherited = self._shown[survey.topic(name)], self._inherited[survey.path].get(name)
+        if inherited and (not shown or inherited in shown):
             return inherited
-        shown = self._shown[survey.topic(name)]
+        if inherited and self._options.like and survey.delimiter == self._options.like.delimiter:
+            return None  # The file is like the earlier one, yet its other columns speak against that.
         # 1.200 is a plain number, unless semicolons or the other columns speak of decimal commas.
         if Reading("float") in survey.profiles[name].readings and (
             survey.delimiter in (",", "") or (survey.delimiter != ";" and not shown)

@@ -60,7 +60,7 @@ class Block(NamedTuple):
 
     def read(self, schema: pa.Schema, rows: int, plain: Mapping[str, pa.DataType]) -> dict[str, pa.Array]:
         """Some columns' cells. The ``plain`` ones may come as numbers, unless the user's markers must be matched."""
-        plain = {name: plain[name] for name in schema.names if name in plain and not self.options.missing}
+        plain = {name: plain[name] for name in schema.names if name in plain and not self.options.markers(name)}
         with self._opened() as data:
             table = self.format.read(data, schema, rows, plain)
         if len(table) != rows:
@@ -70,12 +70,12 @@ class Block(NamedTuple):
     def _cells(self, table: pa.Table) -> dict[str, pa.Array]:
         """Each column in one piece, with the user's markers missing."""
         whole = (column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns)
-        return dict(zip(table.column_names, map(self._without_markers, whole), strict=True))
+        return {name: self._without_markers(name, cells) for name, cells in zip(table.column_names, whole, strict=True)}
 
-    def _without_markers(self, cells: pa.Array) -> pa.Array:
-        if not self.options.missing or pa.types.is_nested(cells.type):
+    def _without_markers(self, name: str, cells: pa.Array) -> pa.Array:
+        if not (markers := self.options.markers(name)) or pa.types.is_nested(cells.type):
             return cells
-        return pc.if_else(pc.is_in(cells.cast(TEXT), pa.array(self.options.missing, TEXT)), None, cells)
+        return pc.if_else(pc.is_in(cells.cast(TEXT), pa.array(markers, TEXT)), None, cells)
 
     def _profile(self, name: str, cells: pa.Array) -> Profile:
         found = profile(cells, wanted := self.options.types.get(name))

@@ -264,6 +264,13 @@ def test_rows_to_predict_need_only_the_models_columns_in_any_format(folder, smal
     assert predicted(folder)[["g", "prediction"]].to_numpy().tolist() == small[["g", "y"]].to_numpy().tolist()
 
 
+def test_rows_that_lack_only_some_of_the_named_columns_are_refused(folder, small):
+    small.to_csv(folder / "t.csv", index=False, header=False)
+    small[["g", "x", "y"]].to_csv(folder / "n.csv", index=False, header=False)
+    read = 'sample_weight = "w"\nheader = false\nnames = ["g", "x", "w", "y"]'
+    assert "but names has 4" in run(folder, SMALL.format(read, '[predict]\npaths = "n.csv"')).stderr
+
+
 def test_a_job_reads_new_rows_as_it_read_the_training_set(folder):
     (folder / "t.csv").write_text("c,y\n" + "1,1\n3+,2\nNone,other\n" * 10)
     (folder / "n.csv").write_text("c,y\n1,1\nNone,other\n")

@@ -50,6 +50,14 @@ def test_a_rows_prediction_and_encoding_do_not_depend_on_the_others():
         assert found == pytest.approx(expected[: len(found)], rel=1e-12)
 
 
+def test_kept_cells_are_neither_blanked_nor_formulas():
+    Path("t.csv").write_text("x,y\n1,a\n9,b\n0,a\n")
+    Path("n.csv").write_text("x,id\n1,0\n1,-E5\n1,+4930123456\n")
+    run("train t.csv --target y --missing 0 -o m.cw")
+    run("predict m.cw n.csv --keep id -o p.csv")
+    assert kept() == ["id", "0", "'-E5", "'+4930123456"]
+
+
 def test_kept_columns_are_copied_as_they_stand():
     lines = ["id,v,day,n,note", "12345678901,1.10,03/04/2024,-5,'=1", ',NA,05/06/2024,-0.50,"a, ""b"""']
     Path("n.csv").write_text("\n".join(f"{x},{line}" for x, line in zip("x19", lines, strict=True)).replace("'", ""))

@@ -33,7 +33,7 @@ def read(tmp_path):
         ("c\n1\n", {}, "c,unused\n1,03/04/2024\n", [1]),
         (EUROPEAN, {}, "c\n2.400\n", [2400]),
         (EUROPEAN, {}, "c;x\n2.400;\n", [2400]),
-        (EUROPEAN, {}, "c;version\n2.400;1.10\n", [2400]),
+        (EUROPEAN, {}, "c\tfee\n2.125\t0.5\n", [2.125]),
         ("c;x\n900;0,5\n", {}, "c\n2.400\n", [2400]),
         (EUROPEAN, {}, "c;x\n2.400;0.5\n", [2.4]),
         (EUROPEAN, {}, "c,x\n2.400,2\n", [2.4]),
@@ -64,6 +64,27 @@ def test_the_customs_outlast_work_on_the_frame(read, change):
     assert read("c\n2.400\n", "b.csv", like=encoder)["c"].compute().tolist() == [2400]
 
 
+def test_a_file_that_speaks_against_the_training_sets_mark_is_in_doubt(read):
+    with pytest.raises(ValueError, match="decimal="):
+        read("c;version\n2.400;1.10\n", "b.csv", like=read(EUROPEAN))
+
+
+def test_a_column_that_the_user_converted_is_no_longer_text(read):
+    table = read("area,x\n500 m2,1\n70 m2,2\n", header=True).compute()
+    encoder = cw.FeatureEncoder().fit(table.assign(area=table["area"].str.removesuffix(" m2").astype(float)))
+    assert read("area;x\n2.400;1,5\n", "b.csv", like=encoder)["area"].compute().tolist() == [2400]
+
+
+def test_only_the_models_columns_inherit_its_markers(read):
+    found = read("c,id\n0,0\n1,999\n", "b.csv", like=read("c\n0\n5\n", missing=["0", "999"])).compute()
+    assert (found["c"].isna().tolist(), found["id"].tolist()) == ([True, False], [0, 999])
+
+
+def test_files_written_from_the_frame_tell_nothing_of_dropped_columns(read, tmp_path):
+    read("x,diagnosis\n1,a\n2,SECRET\n", missing="SECRET")[["x"]].compute().to_parquet(tmp_path / "x.parquet")
+    assert not any(word in (tmp_path / "x.parquet").read_bytes() for word in (b"diagnosis", b"SECRET"))
+
+
 def test_any_frame_shows_which_columns_are_text(read):
     table = pd.DataFrame({"c": ["1", "3+"], "day": ["2024-03-14", "2024-03-15"]})
     found = read("c,day\n1,14 Mar 2024\n", like=cw.FeatureEncoder().fit(table)).compute()
@@ -75,6 +96,11 @@ def test_doubt_in_a_column_that_is_used_is_still_an_error(read):
         read("c\n03/04/2024\n", "b.csv", like=read("c\n2024-03-14\n"))
     with pytest.raises(TypeError, match="like must be"):
         read("c\n1\n", like="model.cw")
+
+
+def test_a_file_of_format_2_still_opens_with_its_customs(read):
+    model = cw.load(STORED / "format2.glm")
+    assert model.predict(read("c\n2.400\n", like=model)).compute().tolist() == pytest.approx([24])
 
 
 def test_an_older_model_still_tells_which_columns_it_needs(read):

@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse
 import scipy.special
 from faults import killing
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso, LogisticRegression
 from sklearn.metrics import log_loss
 
@@ -79,3 +80,27 @@ def test_classes_on_correlated_numbers_need_few_passes():
     )
     assert (model.solver_, model.n_iter_ < 80) == ("lbfgs", True)
     assert ours == pytest.approx(theirs, rel=1e-4)
+
+
+def test_columns_of_any_scale_converge():
+    X, y = words(2)
+    X = X @ scipy.sparse.diags(10 ** np.random.default_rng(0).uniform(-4, 4, X.shape[1]))
+    quick, exact = (cw.GLMClassifier(solver=solver, max_iter=1000).fit(X, y) for solver in ("auto", "newton"))
+    assert (quick.solver_, quick.deviance_) == ("lbfgs", pytest.approx(exact.deviance_, rel=0.01))
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_the_targets_unit_does_not_matter(unit):
+    X = words(2)[0]
+    y = np.exp(X @ np.random.default_rng(0).normal(size=X.shape[1]) / 20)
+    usual, scaled = (cw.GLMRegressor(link="log", alpha=0.01 * k**2).fit(X, k * y).coef_ for k in (1, unit))
+    np.testing.assert_allclose(scaled, usual, atol=1e-3)
+
+
+def test_a_fit_that_is_jammed_against_impossible_means_says_so():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 3))
+    with pytest.warns(ConvergenceWarning, match="without converging"):
+        cw.GLMRegressor(family="poisson", link="identity", alpha=0, solver="lbfgs").fit(
+            X, random.poisson(np.exp(X[:, 0]))
+        )

@@ -27,9 +27,8 @@ def check_predictions_path(path: Path) -> None:
 
 def customs_for_copying(model: Any, path: Path, keep: Iterable[str]) -> Customs:
     """How to read a table for `write_predictions`. What only goes from one text file to another stays text."""
-    customs = customs_of(model)
     copied = set(keep).difference(needed_columns(model)) if delimiter_for(path) else ()
-    return customs._replace(columns={**customs.columns, **dict.fromkeys(copied, "text")})
+    return customs_of(model)._replace(copied=tuple(sorted(copied)))
 
 
 def write_predictions(model: Any, table: Any, path: Path, keep: Sequence[str] = ()) -> int:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any
@@ -27,6 +28,7 @@ _OF_CELLS = {"encoding", "decimal", "day_first", "missing", "types"}
 _USELESS = {"csv": set(), "jsonl": _OF_LAYOUT, "parquet": _OF_LAYOUT | _OF_CELLS}
 # A core holds about 16 bytes for each that it reads, counting what Arrow's allocator keeps. The rest is for the work.
 _MEMORY_PER_BYTE = 40
+_configuring = threading.Lock()  # Threads would restore Dask's setting in the wrong order.
 
 
 def read_table(
@@ -123,8 +125,7 @@ def read_table(
     if useless := useless_options(format, options.given()):
         raise ValueError(f"{files[-1].path} is read as {format}, which has no use for {', '.join(sorted(useless))}.")
     if like is not None:
-        customs = customs_of(like)
-        options = dataclasses.replace(options, like=customs, missing=(*options.missing, *customs.missing))
+        options = dataclasses.replace(options, like=customs_of(like))
     size = _partition_bytes(files, format, blocksize)
     with open_scheduler() as scheduler:
         if format == "parquet":
@@ -187,7 +188,7 @@ def _to_dask(plan: Plan, size: int) -> dd.DataFrame:
     attrs = plan.customs.as_attrs() if plan.customs else {}  # A fit on the frame finds them there.
     token = plan.token()
     partitions = [_Partition(run, start, plan.columns, attrs, token) for run, start in zip(runs, starts, strict=True)]
-    with dask.config.set({"dataframe.convert-string": False}):  # The strings are Arrow's already.
+    with _configuring, dask.config.set({"dataframe.convert-string": False}):  # The strings are Arrow's already.
         return dd.from_map(
             _Partition.read,
             partitions,

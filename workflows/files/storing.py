@@ -70,6 +70,7 @@ class Storable:
     """An estimator that is its parameters and the attributes in ``_STATE``."""
 
     _STATE: ClassVar[tuple[str, ...]]
+    _SINCE_FORMAT_2: ClassVar[tuple[str, ...]] = ()  # Fields that are None in an older file.
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -96,7 +97,7 @@ class Storable:
     @classmethod
     def _build(cls, parameters: Mapping[str, Any], **state: Any) -> Self:
         estimator = _construct(cls, parameters)
-        state.setdefault("customs", None)  # Older encoders have none.
+        state = dict.fromkeys(cls._SINCE_FORMAT_2) | state
         vars(estimator).update({name: state[name.strip("_")] for name in cls._STATE})
         estimator._check_stored()
         return estimator

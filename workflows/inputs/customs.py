@@ -23,7 +23,7 @@ def learn_customs(table: Table, recipe: Recipe) -> dict[str, Any] | None:
     extras = {name: key for key, extra in table.extras.items() if (name := name_of(extra))}
     terms = filter(None, [*recipe.terms, recipe.target])
     parsed = {name for term in terms if isinstance(getattr(term, "source", None), _PARSING) for name in term.columns}
-    return _of_table(table, extras | {name: name for name in recipe.columns}, parsed)._asdict()
+    return _of_table(table, extras | {name: name for name in recipe.columns}, parsed).as_stored()
 
 
 def customs_of(like: Any) -> Customs:
@@ -50,11 +50,13 @@ def needed_columns(model: Any) -> list[str]:
 
 
 def _of_table(table: Table, keys: Mapping[str, str], parsed: Collection[str] = ()) -> Customs:
-    """What `read_table` noted on the frame. Other columns count as text if they hold strings that are not parsed."""
+    """What `read_table` noted on the frame, as far as the columns have kept their kind since."""
     noted = Customs.from_attrs((table.frame._meta if table.is_lazy else table.frame).attrs)
 
-    def by_type(key: str) -> str:
-        return "text" if key not in parsed and table.kind(key) in ("string", "category") else ""
+    def custom(name: str, key: str) -> str | None:
+        kind, earlier = table.kind(key), noted.columns.get(name, "")
+        if kind == "string" or (kind == "category" and (earlier == "text" or name not in noted.columns)):
+            return "text" if key not in parsed or earlier == "text" else ""
+        return "" if earlier == "text" else earlier
 
-    columns = {name: noted.columns[name] if name in noted.columns else by_type(key) for name, key in keys.items()}
-    return noted._replace(columns=columns)
+    return noted._replace(columns={name: custom(name, key) for name, key in keys.items()})

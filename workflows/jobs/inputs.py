@@ -12,8 +12,6 @@ from fsspec.core import split_protocol
 from fsspec.implementations.local import LocalFileSystem
 
 from ...ops.formats.extents import Extent, find_files
-from ...ops.tables.delimited import Delimited
-from ...ops.tables.options import Options
 from ..files.reading import read_text
 from ..files.reading_tables import choose_format, read_table, useless_options
 from .schema import Read
@@ -44,21 +42,15 @@ class Input:
         options["types"] = {name: type for name, type in (self._read.types or {}).items() if name in wanted}
         for name in useless_options(choose_format(self.files, self._read.format), options):
             del options[name]
-        if "names" in options:
-            options["names"] = self._fit_names(options["names"])
-        return read_table(self._paths, like=like, **options)
-
-    def _fit_names(self, names: list[str]) -> list[str]:
-        """Rows to predict may lack the target, and then perhaps the weights too."""
-        read = self._read
-        delimiter = "\t" if read.format == "tsv" and read.delimiter is None else read.delimiter
-        for absent in ([], [read.target], [read.target, read.sample_weight]):
-            fewer = tuple(name for name in names if name not in absent)
-            with contextlib.suppress(ValueError):  # If none fits, read_table will say why.
-                layout = Options(read.encoding, delimiter, read.quote, read.skip_rows, read.header, fewer)
-                Delimited.open(self.files[0], layout)
-                return list(fewer)
-        return names
+        try:
+            return read_table(self._paths, like=like, **options)
+        except ValueError:
+            # With only some of the others left out, there would be no telling which.
+            if "names" in options:
+                options["names"] = [name for name in options["names"] if name in wanted]
+                with contextlib.suppress(ValueError):
+                    return read_table(self._paths, like=like, **options)
+            raise
 
     def _revision(self, file: Extent) -> Any:
         """A local file stays the same if its mode changes, or if it moves along with the job."""

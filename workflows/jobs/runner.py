@@ -7,12 +7,13 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from ...ops.formats.model_file import is_model_file
 from ...topology.connecting import connect
 from ..evaluation import evaluate
 from ..features import Feature
 from ..files.exporting import export
 from ..files.loading import load
-from ..files.outputs import check_export_paths, local_path
+from ..files.outputs import check_export_paths, check_replaceable, local_path
 from ..files.predictions import check_predictions_path, customs_for_copying, write_predictions
 from ..files.visibility import check_visible
 from ..folds import cross_validate, fit_and_measure_fifth
@@ -169,6 +170,8 @@ class Runner:
             raise ValueError(f"The input {inside[0]} is in the job's output folder. Set another folder.")
         own = (self._path, self._vectors, self._model, self._encoder, self.journal.path)
         taken = inputs | {path.resolve() for path in own}
+        for path in (self._vectors, self._model, self._encoder):
+            check_replaceable(path, "a model file", is_model_file)
         if self.job.predict:
             _claim("predict.output", [self._output(self.job.predict)], taken)
             check_predictions_path(self._output(self.job.predict).resolve())
