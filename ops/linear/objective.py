@@ -99,6 +99,7 @@ class Objective:
         weight, loss, gradient, grams = self.passes.total(_differentiate, coefficients, self.loss, structure, expected)
         if not (np.isfinite(loss) and np.isfinite(gradient).all()):
             return Point(coefficients, np.inf, gradient, None)
+        loss = max(loss, 0)  # Rounding can take that of a perfect fit below.
         return Point(coefficients, loss / weight, gradient / weight, grams and self.structure.assemble(grams, weight))
 
     def loss_at(self, coefficients: np.ndarray) -> float:

@@ -31,7 +31,8 @@ class Preconditioner:
         self._inverse = is_free / np.maximum(scales, 1e-300)
         self._dense, self._whitener = structure.dense, None
         if gram is not None and units is not None:
-            self._whitener = _inverse_root(gram + penalty.l2 * np.eye(len(gram)), units[self._dense])
+            own_units = units[self._dense] * (gram.diagonal() > 0)[:, None]
+            self._whitener = _inverse_root(gram + penalty.l2 * np.eye(len(gram)), own_units)
 
     def solve(self, vector: np.ndarray) -> np.ndarray:
         matrix = vector.reshape(self._inverse.shape)

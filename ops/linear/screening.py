@@ -29,7 +29,7 @@ def minimise(
             return solution._replace(n_iterations=n_iterations)
         is_solved, is_final = _choose(np.count_nonzero(coefficients[:-1], axis=1) > 0, pull)
         if is_solved.mean() > _MOST:
-            return inner(objective, penalty, coefficients, tol)
+            return inner(objective, penalty, start, tol)
         places = np.append(np.flatnonzero(is_solved), len(is_solved))
         found = inner(objective.narrowed(places[:-1]), penalty, coefficients[places], tol if is_final else _ROUGH)
         coefficients = np.zeros_like(start)
