@@ -49,24 +49,14 @@ def usual(data: Path, corpus: Path) -> Iterator[Table]:
 
 
 @on_corpus
-def narrow(data: Path, corpus: Path) -> Iterator[Table]:
-    """50 dimensions"""
-    yield Table(HEADER, beside_gensim(data, corpus, vector_size=50))
-
-
-@on_corpus
-def wide(data: Path, corpus: Path) -> Iterator[Table]:
-    """300 dimensions"""
-    yield Table(HEADER, beside_gensim(data, corpus, vector_size=300))
-
-
-@on_corpus
-def short(data: Path, corpus: Path) -> Iterator[Table]:
-    """Rows of three words"""
+def others(data: Path, corpus: Path) -> Iterator[Table]:
+    """Two epochs at 50 dimensions, at 300, and on rows of three words"""
+    for size in (50, 300):
+        yield Table(HEADER, beside_gensim(data, corpus, vector_size=size, epochs=2))
     with corpus.open() as lines, (rows := corpus.with_name("short.txt")).open("w") as file:
         words = itertools.chain.from_iterable(map(str.split, lines))
         file.writelines(" ".join(row) + "\n" for row in zip(words, words, words, strict=False))
-    yield Table(HEADER, beside_gensim(data, rows))
+    yield Table(HEADER, beside_gensim(data, rows, epochs=2))
 
 
 @on_corpus
@@ -84,4 +74,4 @@ def tenfold(data: Path, corpus: Path) -> Iterator[Table]:
     yield Table(["", "seconds", "ratio", "peak memory, GB"], rows)
 
 
-SECTIONS = [usual, narrow, wide, short, tenfold]
+SECTIONS = [usual, others, tenfold]
