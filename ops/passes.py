@@ -26,7 +26,7 @@ from .design import Design
 
 Runner = Callable[[Callable[[Chunks], Any]], Any]  # Calls a job with a table's chunks, again if a worker is lost.
 BUNDLE_BYTES = 2**28
-_BUNDLE_COST = 2**18  # Scheduling a bundle takes as long as a pass over so many bytes.
+_BUNDLE_COST = 2**17  # Scheduling a bundle takes as long as a pass over so many bytes.
 _INLINE_BYTES = 2**16  # A larger argument is sent once, and not with each task.
 
 
@@ -88,6 +88,8 @@ def _bundle(chunks: Chunks, block_rows: int) -> _Bundles:
     workers = chunks.scheduler.workers()
     cores = [worker for worker in workers for _ in range(worker.threads)]
     n = min(count_chunks(n_bytes, len(cores), _BUNDLE_COST, BUNDLE_BYTES), offsets[-1]) or 1
+    # Each call on a block gives up the GIL, and getting it back takes longer as more threads wait.
+    block_rows *= min(max(n // len(workers) // 2, 1), 8)
     hosts, bundles = [cores[i * len(cores) // n] for i in range(n)], []
     for i, host in enumerate(hosts):
         start, stop = offsets[-1] * i // n, offsets[-1] * (i + 1) // n

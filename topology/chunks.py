@@ -18,7 +18,8 @@ from .tasks import Part, task
 
 CHUNK_BYTES = 2**24
 MIN_CHUNK_BYTES = 2**18  # Below this, a chunk costs more to schedule than to process.
-COLUMN_COST = 2**17  # Starting on a column takes as long as reading so many bytes of it.
+COLUMN_COST = 2**16  # Starting on a column takes as long as reading so many bytes of it.
+_COLUMNS_AT_ONCE, _FEWEST_THREADS = 48, 4  # With more columns under way, threads only fight over the GIL.
 MANY_PARTITIONS = 64
 _SAMPLE_STEP, _MAX_SAMPLED, _MAX_JOINED = 32, 8, 64
 
@@ -43,6 +44,7 @@ class Chunks:
         Partitions are read now only if they are fewer than the cores, or a few of very many, to see their sizes.
         """
         cores = sum(worker.threads for worker in scheduler.workers())
+        scheduler.limit_threads(max(_COLUMNS_AT_ONCE // _count_columns(frame), _FEWEST_THREADS))
         if isinstance(frame, pd.Series | pd.DataFrame):
             n = _count_slices(frame, cores)
             return cls(scheduler.put(_slice(frame, i, n) for i in range(n)), scheduler)
@@ -88,11 +90,12 @@ class Chunks:
 def count_chunks(n_bytes: int, cores: int, cost: int = COLUMN_COST, largest: int = CHUNK_BYTES) -> int:
     """How many chunks to cut data into: the same number for each core, and none over the largest size.
 
-    Each has a fixed ``cost``, in bytes that take as long, which threads pay in turn since it holds the GIL. The time
-    ``n * cost + n_bytes / n`` is least at the root of their ratio, which may leave some cores idle.
+    Each has a fixed ``cost``, in bytes that take as long. Threads pay it in turn, since it holds the GIL, and it grows
+    with the number that wait. So the time is about ``n * n * cost / 2 + n_bytes / n``, and least at a cube root.
     """
-    needed, worthwhile = math.ceil(n_bytes / largest), math.isqrt(n_bytes // cost)
-    return math.ceil(needed / cores) * cores if max(needed, worthwhile) >= cores else max(needed, worthwhile, 1)
+    needed, worthwhile = math.ceil(n_bytes / largest), round(math.cbrt(n_bytes / cost))
+    at_once = max(min(worthwhile, cores), 1)
+    return max(math.ceil(needed / at_once), 1) * at_once
 
 
 def _count_joinable(partitions: list[Any], cores: int, scheduler: Scheduler) -> int:
@@ -104,9 +107,14 @@ def _count_joinable(partitions: list[Any], cores: int, scheduler: Scheduler) -> 
 
 
 def _count_slices(frame: Any, cores: int) -> int:
-    """Columns of numbers are read together. With hundreds of others, chunks grow so as to keep enough rows."""
-    cost = COLUMN_COST * (2 + sum(dtype.kind not in "biuf" for dtype in np.ravel(frame.dtypes)))
-    return count_chunks(_measure(frame), cores, cost, min(max(CHUNK_BYTES, 2 * cost), 8 * CHUNK_BYTES))
+    """With many columns, chunks grow so as to keep enough rows."""
+    cost = COLUMN_COST * _count_columns(frame)
+    return count_chunks(_measure(frame), cores, cost, min(max(CHUNK_BYTES, 64 * cost), 8 * CHUNK_BYTES))
+
+
+def _count_columns(frame: Any) -> int:
+    """Those of numbers are read together, and count as one."""
+    return sum(kinds := [dtype.kind not in "biuf" for dtype in np.ravel(frame.dtypes)]) + (not all(kinds)) or 1
 
 
 def _measure(frame: Any) -> int:

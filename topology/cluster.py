@@ -37,6 +37,9 @@ class Cluster:
             for address, info in sorted(found.items())
         ]
 
+    def limit_threads(self, n_threads: int) -> None:
+        """A worker's threads are the user's choice."""
+
     def compute(self, parts: Sequence[Part], watch: Sequence[Worker] = ()) -> list[Any]:
         return self._await(self._gather, parts, watch)
 

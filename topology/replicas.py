@@ -162,7 +162,8 @@ def _train_lane(
 
 def _train(trainer: Trainer, weights: np.ndarray, queue: Queue, n_threads: int) -> tuple[Tally, np.ndarray]:
     """One replica's round: its threads take blocks from one queue, and update one model without locks."""
-    n_threads = max(min(n_threads, queue.n_rows // (MIN_BLOCKS_PER_THREAD * trainer.max_block_rows)), 1)
+    worthwhile = max(queue.n_rows // (MIN_BLOCKS_PER_THREAD * trainer.max_block_rows), 1)
+    n_threads = min(n_threads, trainer.max_threads, worthwhile)
     tallies, touched = zip(
         *in_threads(lambda _: trainer.train(weights, queue, n_threads), range(n_threads), n_threads), strict=True
     )

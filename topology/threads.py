@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import sys
 import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,13 +24,19 @@ class Threads:
     """Dask's threaded scheduler."""
 
     shares_memory = True
+    _most_threads = sys.maxsize
 
     def workers(self) -> list[Worker]:
         return [Worker(None, dask.config.get("num_workers", None) or CPU_COUNT, MEMORY_LIMIT)]
 
+    def limit_threads(self, n_threads: int) -> None:
+        """For passes over chunks. Tasks that were dealt to watched workers still get all."""
+        self._most_threads = n_threads
+
     def compute(self, parts: Sequence[Part], watch: Sequence[Worker] = ()) -> list[Any]:
         lazy = [part for part in parts if not isinstance(part, Held)]
-        results = iter(dask.base.compute(*lazy, scheduler="threads", optimize_graph=False))
+        n_threads = self.workers()[0].threads if watch else min(self.workers()[0].threads, self._most_threads)
+        results = iter(dask.base.compute(*lazy, scheduler="threads", num_workers=n_threads, optimize_graph=False))
         return [part.value if isinstance(part, Held) else next(results) for part in parts]
 
     def keep(self, parts: Sequence[Part], spill: bool = False, watch: Sequence[Worker] = ()) -> list[Part]:
@@ -37,11 +44,11 @@ class Threads:
         if spill:
             admit = Budget().admit
             parts = [task(admit, part) for part in parts]
-        return self.put(self.compute(parts))
+        return self.put(self.compute(parts, watch))
 
     def start(self, parts: Sequence[Part]) -> list[Part]:
         """Like `keep`, but it need not wait."""
-        return self.keep(parts)
+        return self.keep(parts, watch=self.workers())
 
     def release(self, parts: Sequence[Part]) -> None:
         """Give up kept or started parts, and any work towards them."""

@@ -98,6 +98,11 @@ class Trainer(Protocol):
         ...
 
     @property
+    def max_threads(self) -> int:
+        """That may share one replica."""
+        ...
+
+    @property
     def margin(self) -> int:
         """Rows of context needed on either side of a block."""
         ...

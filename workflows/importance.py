@@ -16,6 +16,7 @@ from . import parameters as allowed
 from .evaluation import check_model, finish, score_frame, scorer_of
 from .folds import Folds
 
+_THREADS = 2  # A sample this small is scored mostly under the GIL.
 _RULES = {"n_repeats": allowed.whole(1), "max_rows": allowed.whole(2), "random_state": allowed.RANDOM_STATE}
 
 
@@ -57,7 +58,7 @@ def permutation_importance(
         together = [column, *(neighbour.name for neighbour in recipe.neighbours if neighbour.column == column)]
         return [loss(rows.assign(**{name: rows[name].array.take(order) for name in together})) for order in orders]
 
-    rises = np.reshape(in_threads(shuffled_losses, recipe.columns), (-1, n_repeats)) - loss(rows)
+    rises = np.reshape(in_threads(shuffled_losses, recipe.columns, _THREADS), (-1, n_repeats)) - loss(rows)
     found = pd.DataFrame(
         {"importance": rises.mean(axis=1), "std": rises.std(axis=1)}, pd.Index(recipe.columns, name="column")
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -40,7 +41,7 @@ class Word2VecTrainer:
     rate_growth: float = 0.0  # The rate is multiplied by the number of replicas to this power.
     n_replicas: int = 1
 
-    block_unit = 1
+    block_unit, max_threads = 1, sys.maxsize
 
     @property
     def shape(self) -> tuple[int, int, int]:

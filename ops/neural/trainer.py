@@ -18,7 +18,7 @@ from ..design import Design
 from ..linear.objective import Penalty
 from ..memory import aligned_zeros, padded, read_only
 from .network import Network, Scratch, count_entries
-from .optimisers import ADAGRAD, ADAM, N_STATES, SQUARES_DECAY, Update
+from .optimisers import ADAGRAD, ADAM, MOMENTUM, N_STATES, SQUARES_DECAY, Update
 from .passes import Dropout, backward, forward
 from .thin import is_thin
 
@@ -58,6 +58,8 @@ class NetworkTrainer:
     split: int = 1  # What the batch size has been divided by.
 
     margin = 0
+    # Every batch writes all the dense weights. More threads are no faster, and undo each other's steps.
+    max_threads = 4
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -111,7 +113,7 @@ class NetworkTrainer:
                     forward(layers, current, rows, batch, self.dropout, int(random.integers(2**62)), scratch)
                     total, slopes = self.criterion(scratch.activations[-1, :n, :n_outputs], design, batch)
                     np.divide(slopes, size, out=scratch.deltas[-1, :n, :n_outputs], casting="same_kind")
-                    update = self._update(start + (stop - start) * first / len(design), n / size)
+                    update = self._update(start + (stop - start) * first / len(design), n / size, n_threads)
                     backward(layers, weights, states, rows, n, self.dropout, update, rarity, touched[0], scratch)
                     loss += total
                 tally = tally.merge(Tally(loss, len(design), len(design)))
@@ -146,12 +148,15 @@ class NetworkTrainer:
         rarity[self.network.row_of] = -1 / np.expm1(missed)
         return read_only(rarity)
 
-    def _update(self, progress: float, fullness: float) -> Update:
-        optimiser, rate, _, n_steps, momentum, epsilon = self.schedule
-        n_taken = progress * n_steps / self.n_replicas + 1
+    def _update(self, progress: float, fullness: float, n_threads: int) -> Update:
+        optimiser, rate, _, n_steps, usual_momentum, epsilon = self.schedule
+        # A thread's states see only its own steps. With the usual momentum they would go back too far.
+        n_taken, momentum = progress * n_steps / (self.n_replicas * n_threads) + 1, usual_momentum**n_threads
         rate *= 1 - progress
         if optimiser == ADAM:
             rate *= math.sqrt(1 - SQUARES_DECAY**n_taken) / (1 - momentum**n_taken)
+        elif optimiser == MOMENTUM:
+            rate *= (1 - momentum) / (1 - usual_momentum)
         l1, l2 = (strength * fullness for strength in self.penalty)
         return Update(optimiser, *map(np.float32, (rate, momentum, epsilon, l1, l2)))
 
