@@ -50,13 +50,13 @@ def usual(data: Path, corpus: Path) -> Iterator[Table]:
 
 @on_corpus
 def others(data: Path, corpus: Path) -> Iterator[Table]:
-    """Two epochs at 50 dimensions, at 300, and on rows of three words"""
+    """50 dimensions, 300, and rows of three words"""
     for size in (50, 300):
-        yield Table(HEADER, beside_gensim(data, corpus, vector_size=size, epochs=2))
+        yield Table(HEADER, beside_gensim(data, corpus, vector_size=size))
     with corpus.open() as lines, (rows := corpus.with_name("short.txt")).open("w") as file:
         words = itertools.chain.from_iterable(map(str.split, lines))
         file.writelines(" ".join(row) + "\n" for row in zip(words, words, words, strict=False))
-    yield Table(HEADER, beside_gensim(data, rows, epochs=2))
+    yield Table(HEADER, beside_gensim(data, rows))
 
 
 @on_corpus

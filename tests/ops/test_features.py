@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from chunkwise.ops.features.alphabet import Alphabet
 from chunkwise.ops.features.counts import Counts
+from chunkwise.ops.features.moments import Moments
 from chunkwise.ops.features.store import Publisher
 from chunkwise.ops.text.tokens import Tokens
 from chunkwise.topology.schedulers import open_scheduler
@@ -65,3 +66,12 @@ def test_the_driver_rebuilds_a_lost_store(client):
         kill_worker(client, store.entry("words").store.address)
         assert read_on_every_worker(scheduler, store.entry("words")) == {2}
         assert read_on_every_worker(scheduler, store.entry("tags")) == {3}
+
+
+def test_the_moments_of_a_long_narrow_matrix_are_numpys():
+    values = np.random.default_rng(0).normal(1e6, 1, (40_003, 3))
+    values[::7, 1], values[:, 2] = np.nan, 0.1
+    found = Moments.of(values, None)
+    np.testing.assert_allclose(found.variance, np.nanvar(values, axis=0, ddof=1), rtol=1e-8, atol=1e-20)
+    np.testing.assert_equal([found.missing, found.low], [np.isnan(values).sum(axis=0), np.nanmin(values, axis=0)])
+    assert found.mean[2] == 0.1

@@ -1,3 +1,6 @@
+import threading
+import time
+
 import dask
 import dask.dataframe as dd
 import numpy as np
@@ -73,3 +76,18 @@ def test_very_many_small_partitions_are_joined_in_order(any_scheduler):
         chunks = Chunks.pin(frame[frame["x"] % 100 > 30], scheduler).compute()
     assert len(chunks) < 100
     assert pd.concat(chunks)["x"].tolist() == [x for x in range(3000) if x % 100 > 30]
+
+
+def test_a_small_partition_is_not_cut_for_many_cores():
+    with dask.config.set(num_workers=64):
+        assert len(Chunks.pin(dd.from_pandas(pd.Series(range(1000)), 1), Threads())) == 1
+
+
+def test_few_threads_at_once_go_through_many_columns_of_strings():
+    def thread_of(chunk):
+        time.sleep(0.01)
+        return threading.get_ident()
+
+    frame = dd.from_pandas(pd.DataFrame("a", range(32), list("abcdefghijklmnop")), 32)
+    with dask.config.set(num_workers=16):
+        assert len(set(Chunks.pin(frame, Threads()).map(thread_of).compute())) <= 4

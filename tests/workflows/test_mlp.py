@@ -227,3 +227,15 @@ def test_a_saved_network_predicts_the_same_from_raw_columns(tmp_path, kind, targ
     for copy in (cw.load(tmp_path / "m.cw"), cw.load(tmp_path / "m.cw", mmap=True), pickle.loads(pickle.dumps(model))):
         np.testing.assert_array_equal(getattr(copy, method)(shop(seed=1)), getattr(model, method)(shop(seed=1)))
         pd.testing.assert_frame_equal(copy.history_, model.history_)
+
+
+def test_a_network_keeps_its_quality_however_many_threads_it_is_offered():
+    table = rings(40_000)
+    one, many = (cw.MLPClassifier(epochs=2, n_jobs=n, **SMALL).fit(table, "label") for n in (1, 64))
+    assert many.score(rings(seed=1), "label") > one.score(rings(seed=1), "label") - 0.02
+
+
+def test_further_counts_may_not_be_negative():
+    model = cw.MLPRegressor(loss="poisson", epochs=1, **SMALL).fit(pd.DataFrame({"x": [1, 2], "y": [1, 3]}), "y")
+    with pytest.raises(ValueError, match="holds -2"):
+        model.partial_fit(pd.DataFrame({"x": [1], "y": [-2]}), "y")
