@@ -126,13 +126,9 @@ def library(data: Path, scratch: Path) -> Iterator[Table]:
     peer_times = [seconds(task.theirs, table) for task, table in cases]
 
     def column(hold: Callable[[pd.DataFrame], Any]) -> list[str]:
-        """The peer's time includes that of gathering a Dask frame."""
         held = {key: hold(table) for key, table in {id(table): table for _, table in cases}.items()}
-        gathering = {key: seconds(_computed, lambda table: table, table) for key, table in held.items()}
-        return [
-            _ratio(theirs + gathering[id(table)], seconds(_computed, task.ours, held[id(table)]))
-            for (task, table), theirs in zip(cases, peer_times, strict=True)
-        ]
+        pairs = zip(cases, peer_times, strict=True)
+        return [_ratio(theirs, seconds(_computed, task.ours, held[id(table)])) for (task, table), theirs in pairs]
 
     columns = [column(pd.DataFrame), column(_partitioned)]
     with two_workers(), dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
