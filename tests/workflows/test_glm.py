@@ -354,7 +354,8 @@ def test_a_far_outlier_still_counts(link, logs):
 @pytest.mark.parametrize("options", [{"alpha": "search"}, {"solver": "sgd"}])
 def test_the_targets_units_do_not_matter(options):
     table = policies()
-    small, large = (model_for("gaussian", **options).fit(table, table["gaussian"] * unit) for unit in (1e-4, 1e4))
+    with dask.config.set(num_workers=1):  # SGD's threads would race.
+        small, large = (model_for("gaussian", **options).fit(table, table["gaussian"] * unit) for unit in (1e-4, 1e4))
     np.testing.assert_allclose(small.predict(table) * 1e8, large.predict(table), rtol=1e-3)
     assert large.score(table, table["gaussian"] * 1e4) > 0.98 * model_for("gaussian").fit(table, "gaussian").score(
         table, "gaussian"

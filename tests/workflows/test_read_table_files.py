@@ -70,7 +70,7 @@ def test_only_the_selected_columns_are_parsed(tmp_path, monkeypatch):
 
 
 def test_partitions_shrink_for_more_cores_and_for_a_small_budget(tmp_path):
-    (path := tmp_path / "a.csv").write_text("a,b\n" + "1,some words\n" * 200_000)
+    (path := tmp_path / "a.csv").write_text("a,b\n" + "1,some words\n" * 300_000)
     with dask.config.set(num_workers=4):
         assert cw.read_table(path).npartitions == 4
         with dask.config.set({"chunkwise.memory-budget": "8MB"}):

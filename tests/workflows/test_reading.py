@@ -36,7 +36,7 @@ def test_globs_and_compression(any_scheduler, tmp_path):
 
 
 def test_a_big_file_is_cut_for_all_cores_and_small_ones_are_grouped(tmp_path):
-    (tmp_path / "big").write_text("some words\n" * 200_000)
+    (tmp_path / "big").write_text("some words\n" * 300_000)
     for i in range(50):
         (tmp_path / f"small{i}").write_text("some words\n")
     with dask.config.set(num_workers=4):
