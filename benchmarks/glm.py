@@ -93,7 +93,7 @@ def prediction(data: Path, scratch: Path) -> Iterator[Table]:
         (theirs, _), (ours, _) = race(
             *(functools.partial(each.predict_proba, table) for each in (pipeline, model)), repeats=repeats
         )
-        rows.append(ratio_row(f"{len(table):,} rows", "scikit-learn pipeline", theirs, ours))
+        rows.append(ratio_row(f"{len(table):,} row{'s' * (len(table) > 1)}", "scikit-learn pipeline", theirs, ours))
     yield Table(HEADER, rows)
 
 
